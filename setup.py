@@ -1,0 +1,50 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+here = Path(__file__).parent
+source = (here / "zmxsession" / "__init__.py").read_text(encoding="utf-8")
+builtin = ["pyghostty==0.1.3"]  # exact, since its adapter uses the C layer
+
+setup(
+    name="zmxsession",
+    version=re.search(r'__version__ = "(.+)"', source)[1],
+    description="Drive programs in persistent zmx terminal sessions",
+    long_description=(here / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    packages=find_packages(include=["zmxsession*"]),
+    package_data={"zmxsession": ["py.typed"]},
+    python_requires=">=3.11",
+    install_requires=[
+        "attrs>=23.1",
+        "click>=8.1",
+        "pexpect>=4.9",
+        "psutil>=5.9",
+        "ptyprocess>=0.7",
+        "python-dotenv>=1.0",
+    ],
+    extras_require={
+        "builtin": builtin,
+        "test": [
+            *builtin,
+            "hypothesis",
+            "prompt_toolkit",
+            "pytest>=8",
+            "pytest-timeout",
+            "pytest-xdist",
+        ],
+    },
+    entry_points={
+        "console_scripts": ["zmxsession = zmxsession._cli:main"],
+        "pytest11": ["zmxsession = zmxsession.pytest_plugin"],
+    },
+    classifiers=[
+        "Framework :: Pytest",
+        "Operating System :: MacOS",
+        "Operating System :: POSIX :: Linux",
+        "Programming Language :: Python :: 3",
+        "Topic :: Terminals",
+        "Typing :: Typed",
+    ],
+)

@@ -1,0 +1,61 @@
+"""Drive programs in persistent zmx terminal sessions, which a person can join at any time."""
+
+TYPE_CHECKING = False  # importing `typing` for this would slow the launcher down
+if TYPE_CHECKING:
+    from . import botmux
+    from ._errors import (
+        DeliveryUnknown,
+        InputRefused,
+        InvalidArgument,
+        LaunchFailed,
+        NotOwner,
+        OutputLost,
+        SessionExists,
+        SessionExited,
+        SessionNotFound,
+        SessionUnreachable,
+        UnsupportedDaemon,
+        WaitTimeout,
+        ZmxError,
+        ZmxUnavailable,
+    )  # fmt: skip
+    from ._events import Event, Exited, Gap, Osc, Output, ScreenAppended, ScreenReset
+    from ._live.events import Events
+    from ._pure.program import Startup
+    from ._session import Session
+    from ._spawn import spawn
+    from ._values import ExitStatus, Match, Probe, Result, Screen, SessionInfo, State
+    from ._zmx import Zmx
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Session", "Zmx", "Startup", "spawn", "botmux",
+    "ExitStatus", "Match", "Probe", "Result", "Screen", "SessionInfo", "State",
+    "Events", "Event", "Exited", "Gap", "Osc", "Output", "ScreenAppended", "ScreenReset",
+    "ZmxError", "DeliveryUnknown", "InputRefused", "InvalidArgument", "LaunchFailed", "NotOwner",
+    "OutputLost", "SessionExists", "SessionExited", "SessionNotFound", "SessionUnreachable",
+    "UnsupportedDaemon", "WaitTimeout", "ZmxUnavailable",
+]  # fmt: skip
+
+_HOMES = {
+    "Session": "_session", "Zmx": "_zmx", "Startup": "_pure.program", "spawn": "_spawn",
+    "Events": "_live.events",
+}  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Import on first use: every launcher and every pytest run loads this file."""
+        from importlib import import_module
+
+        if name == "botmux":
+            return import_module(".botmux", __name__)
+        if name in __all__:
+            for home in [_HOMES[name]] if name in _HOMES else ["_errors", "_values", "_events"]:
+                if value := getattr(import_module("." + home, __name__), name, None):
+                    return globals().setdefault(name, value)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Bytes in, values out. Nothing here has a thread, a file or a socket."""

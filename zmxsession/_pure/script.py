@@ -1,0 +1,45 @@
+"""The line that `run` types into a shell.
+
+It is typed, not put in a file, so it also works through ssh and sudo and reaches no disk. It is
+printable ASCII in short lines, so no editor, locale or line limit can change it.
+"""
+
+import re
+
+from .._errors import InputRefused
+from .markers import CODE
+
+COMMAND_LIMIT = 1 << 20
+_LINE = 700
+
+
+def marker_pattern(nonce: str) -> re.Pattern[bytes]:
+    """Matches `$` and the shell's PID before the output, and `?` and the exit code after it."""
+    return re.compile(rf"\x1b\]{CODE};{nonce}([$?])(\d+)\a".encode())
+
+
+def report(nonce: str, variable: str) -> str:
+    # Standard input is the terminal even after `exec >log`.
+    return rf"printf '\033]{CODE};{nonce}{variable}%s\7' ${variable} >&0"
+
+
+def wrap(command: bytes, nonce: str) -> str:
+    if len(command) > COMMAND_LIMIT:
+        raise InputRefused(f"a command is limited to {COMMAND_LIMIT} bytes: put it in a script")
+    if b"\0" in command:
+        raise InputRefused("a shell command cannot hold a NUL character")
+    # A syntax error in a bare eval makes dash drop the rest of the line. `command` prevents
+    # that, but zsh spells it `builtin`.
+    evaluate = "_zs=${ZSH_VERSION:+builtin}; ${_zs:-command} eval"
+    return f"{report(nonce, '$')}; {evaluate} {_quote(b' ' + command)}; {report(nonce, '?')}"
+
+
+def _quote(command: bytes) -> str:
+    if re.fullmatch(rb"[ -&(-~]*", command):
+        return _fold(command.decode())
+    escaped = re.sub(rb"[^ -~]|[!%'\\]", lambda found: b"\\%03o" % found[0][0], command)
+    return f'"$(printf {_fold(escaped.decode())})"'
+
+
+def _fold(text: str) -> str:
+    return "\\\r".join(f"'{text[at : at + _LINE]}'" for at in range(0, len(text), _LINE))

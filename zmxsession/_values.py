@@ -1,0 +1,83 @@
+"""The frozen values that calls return."""
+
+import enum
+from collections.abc import Mapping
+
+import attrs
+
+Size = tuple[int, int]
+
+
+class State(enum.Enum):
+    """What is known of a session. `UNKNOWN` means that its daemon gave no clear answer."""
+
+    ALIVE = "alive"
+    EXITED = "exited"
+    MISSING = "missing"
+    UNKNOWN = "unknown"
+
+
+@attrs.frozen
+class ExitStatus:
+    """How a program ended. Both fields are None if nobody observed it."""
+
+    code: int | None = None
+    signal: int | None = None
+
+    @property
+    def shell_code(self) -> int | None:
+        """The status as a shell's `$?` would show it."""
+        return self.code if self.signal is None else 128 + self.signal
+
+
+@attrs.frozen
+class Screen:
+    """The last screenful, without trailing blanks. `cursor` is (row, column), counted from 0."""
+
+    text: str
+    lines: tuple[str, ...]
+    cursor: tuple[int, int]
+    size: Size
+
+
+@attrs.frozen
+class Match:
+    """The pattern at `index` matched `text`. With `dropped`, part of `before` is missing."""
+
+    index: int
+    text: str
+    before: str
+    groups: tuple[str | None, ...] = ()
+    dropped: bool = False
+
+
+@attrs.frozen
+class Result:
+    """What a shell command printed, and its `$?`."""
+
+    output: str
+    exit_code: int
+
+
+@attrs.frozen
+class Probe:
+    """The zmx that creates sessions, and where their sockets are."""
+
+    version: str
+    socket_dir: str
+    binary: str
+
+
+@attrs.frozen
+class SessionInfo:
+    """One row of a listing. `problem` says why a session cannot be driven, and what to do."""
+
+    name: str
+    state: State
+    pid: int | None = None
+    clients: int = 0
+    labels: Mapping[str, str] = attrs.Factory(dict)
+    owner: str | None = None
+    created: int | None = None
+    status: ExitStatus | None = None
+    problem: str | None = None
