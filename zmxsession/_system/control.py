@@ -1,0 +1,68 @@
+"""Resizing and killing, each on a connection of its own, which the daemon then closes."""
+
+import contextlib
+import os
+
+from .._deadline import Deadline
+from .._errors import SessionNotFound
+from .._pure import frames, labels
+from .._pure.frames import Tag
+from . import processes, record
+from .connection import silent
+from .dial import Identity, redial
+from .store import Store
+
+_TO_RECORD = 1.0  # for the launcher to record the end, and for handles to hear of it
+
+
+def resize(path: str, identity: Identity, size: tuple[int, int], deadline: Deadline) -> None:
+    """Resize unless somebody leads. Detach in the same write gives the lead straight back."""
+    with redial(path, identity, deadline) as connection:
+        connection.part((Tag.RESIZE, frames.SIZE.pack(*size)), (Tag.DETACH, b""), deadline=deadline)
+
+
+def stop_daemon(store: Store, identity: Identity, deadline: Deadline) -> None:
+    """Return when this session no longer has the name."""
+    with contextlib.suppress(SessionNotFound):
+        for _ in deadline.polls():  # a closed connection may also have been a `zmx detach`
+            with redial(store.socket, identity, deadline) as connection:
+                connection.part((Tag.KILL, b""), deadline=deadline)
+        raise silent(store.socket, f"did not end in {deadline}")
+
+
+def kill(store: Store, identity: Identity, ended: float | None, deadline: Deadline) -> None:
+    """End the session, its processes and its record. `ended` is when it is known to have ended."""
+    root = identity[0]
+    try:
+        with redial(store.socket, identity, deadline) as connection:
+            ours = processes.is_local(root, store.name)
+            launched = labels.PID in connection.labels
+    except SessionNotFound:
+        if found := record.load(store, identity):
+            found.close()
+            ended = found.ended
+        ours = ended is not None and _still_has_members(root, ended)
+    else:
+        if ours and launched:
+            # The program goes first, so that every handle gets its last output and true status.
+            processes.end(root, deadline, spare=root)
+            _await_record(store, identity, deadline.within(_TO_RECORD))
+        stop_daemon(store, identity, deadline)
+    if ours:
+        processes.end(root, deadline)
+    if os.path.isdir(store.socket_dir):
+        record.discard(store, identity)
+        store.tidy(deadline.within(1), socket_too=True)
+
+
+def _still_has_members(root: int, ended: float) -> bool:
+    """Whether the number `root` still names the terminal's session, and has not been reused."""
+    return any(started <= ended + 1 for started in processes.members(root).values())
+
+
+def _await_record(store: Store, identity: Identity, deadline: Deadline) -> None:
+    for _ in deadline.polls():
+        if not store.handles() and (found := record.load(store, identity)):
+            with contextlib.closing(found):
+                found.written(deadline)
+            return

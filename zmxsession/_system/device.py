@@ -1,0 +1,112 @@
+"""The session's terminal device, which shows what the daemon does not tell."""
+
+import fcntl
+import functools
+import os
+import select
+import struct
+import sys
+import termios
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from . import processes
+
+_T = TypeVar("_T")
+
+LINE_LIMIT = 4095 if sys.platform == "linux" else 1023  # where canonical mode cuts a line
+
+
+class Modes:
+    def __init__(self, attributes: list[Any]) -> None:
+        inputs, _, _, local, _, _, characters = attributes
+        self.canonical = bool(local & termios.ICANON)
+        self.echo = bool(local & termios.ECHO)
+        self.interrupt: bytes = characters[termios.VINTR] if local & termios.ISIG else b"\x03"
+        ends = [termios.VEOF, termios.VEOL, termios.VKILL]
+        ends += [termios.VINTR, termios.VQUIT, termios.VSUSP] if local & termios.ISIG else []
+        #: The bytes that end or discard a line in canonical mode.
+        self.line_ends = (
+            b"\n"
+            + (b"\r" if inputs & termios.ICRNL else b"")
+            + b"".join(characters[index] for index in ends).translate(None, b"\0\xff")
+        )
+
+
+class Device:
+    """Each call opens the device briefly, since holding it would keep the session from ending.
+
+    Each returns None where the device cannot be inspected.
+    """
+
+    def __init__(self, root: int, name: str) -> None:
+        self.root = root
+        self._name = name
+
+    @functools.cached_property
+    def path(self) -> str | None:
+        return processes.terminal(self.root) if processes.is_local(self.root, self._name) else None
+
+    def size(self) -> tuple[int, int] | None:
+        return self._use(termios.tcgetwinsize)
+
+    def modes(self) -> Modes | None:
+        return self._use(lambda descriptor: Modes(termios.tcgetattr(descriptor)))
+
+    def unread(self) -> int | None:
+        """How much input the program could read now. This stops at one buffer's worth."""
+        return self._use(_unread)
+
+    def discard(self) -> int | None:
+        """Throw away the unread input that has reached the terminal; return `unread` before."""
+
+        def flush(descriptor: int) -> int:
+            count = _unread(descriptor)
+            termios.tcflush(descriptor, termios.TCIFLUSH)
+            return count
+
+        return self._use(flush)
+
+    def has_reader(self) -> bool | None:
+        """Whether a process is blocked reading the terminal. Only Linux ever says yes."""
+
+        def probe(descriptor: int) -> bool:
+            try:
+                os.read(descriptor, 0)  # takes nothing, but needs the lock that a reader holds
+            except BlockingIOError:
+                return sys.platform == "linux"
+            return False
+
+        return self._use(probe)
+
+    def set_echo(self, on: bool) -> bool | None:
+        def change(descriptor: int) -> bool:
+            attributes = termios.tcgetattr(descriptor)
+            attributes[3] = attributes[3] & ~termios.ECHO | (termios.ECHO if on else 0)
+            termios.tcsetattr(descriptor, termios.TCSANOW, attributes)
+            return True
+
+        return self._use(change)
+
+    def foreground(self) -> int | None:
+        return processes.foreground(self.root) if self.path else None
+
+    def _use(self, action: Callable[[int], _T]) -> _T | None:
+        if self.path is None:
+            return None
+        try:
+            descriptor = os.open(self.path, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+            try:
+                return action(descriptor)
+            finally:
+                os.close(descriptor)
+        except (OSError, termios.error):
+            return None
+
+
+def _unread(descriptor: int) -> int:
+    # Linux moves written input into view in the background. A poll waits for that move.
+    poll = select.poll()
+    poll.register(descriptor, select.POLLIN)
+    poll.poll(0)
+    return int(struct.unpack("i", fcntl.ioctl(descriptor, termios.FIONREAD, bytes(4)))[0])

@@ -1,0 +1,154 @@
+"""Reaching daemons: which dialect each speaks, and which session it holds."""
+
+import contextlib
+import os
+import select
+from collections.abc import Generator, Iterable, Iterator
+
+from .._deadline import Deadline
+from .._errors import SessionNotFound, SessionUnreachable, UnsupportedDaemon, ZmxError
+from .._pure import frames, labels
+from .._pure.frames import PING, Dialect, Info, Tag
+from .connection import Connection, LinkLost, silent
+
+Identity = tuple[int, int]
+# Yields the connection that it must next read, so that one thread can run many at once.
+_Greeting = Generator[Connection, None, Connection]
+
+_AT_ONCE = 128  # half of macOS's default limit on descriptors
+
+
+class OutdatedDaemon(UnsupportedDaemon):
+    """A daemon of zmx 0.6 or older, which drops Send without a word."""
+
+    info: Info
+
+
+def dial(path: str, deadline: Deadline, dialect: Dialect | None = None) -> Connection:
+    """A greeted connection to whichever session has this socket now."""
+    ((_, outcome),) = _run({path: _greet(path, dialect)}, deadline)
+    if isinstance(outcome, ZmxError):
+        raise outcome
+    return outcome
+
+
+def redial(
+    path: str, identity: Identity, deadline: Deadline, dialect: Dialect | None = None
+) -> Connection:
+    """As `dial`, but never to a newer session of the same name."""
+    connection = dial(path, deadline, dialect)
+    if connection.info.identity != identity:
+        connection.close()
+        raise SessionNotFound(f"session {os.path.basename(path)!r} ended and was made anew")
+    return connection
+
+
+def survey(
+    paths: Iterable[str], timeout: float | None
+) -> Iterator[tuple[str, Connection | ZmxError]]:
+    """Greet many daemons at once. The connections come closed, with `info` and `labels` set."""
+    paths = list(paths)
+    for at in range(0, len(paths), _AT_ONCE):
+        greetings = {path: _greet(path, None) for path in paths[at : at + _AT_ONCE]}
+        for path, outcome in _run(greetings, Deadline(timeout)):
+            if isinstance(outcome, Connection):
+                outcome.close()
+            yield path, outcome
+
+
+def join(first: Connection, deadline: Deadline) -> Connection:
+    """A connection to keep, to the session that `first` greeted, which cannot be the leader.
+
+    `zmx detach` forgets to clear the leader, which the daemon knows by descriptor number, so a
+    new client can inherit the lead. Closing one that has that number clears it. So we first take
+    all the low numbers together, and give them back.
+    """
+    with contextlib.ExitStack() as stack:
+        count = min(16 + first.info.clients, 64)
+        *_, last = (
+            stack.enter_context(Connection(first.path, first.dialect)) for _ in range(count)
+        )
+        last.request(PING, deadline=deadline)
+    return redial(first.path, first.info.identity, deadline, first.dialect)
+
+
+def _run(
+    greetings: dict[str, _Greeting], deadline: Deadline
+) -> Iterator[tuple[str, Connection | ZmxError]]:
+    ready, waiting = list(greetings), {}
+    poll = select.poll()
+    try:
+        while True:
+            for path in ready:
+                try:
+                    descriptor = next(greetings[path]).socket.fileno()
+                except StopIteration as done:
+                    yield path, done.value
+                except ZmxError as error:
+                    yield path, error
+                else:
+                    waiting[descriptor] = path
+                    poll.register(descriptor, select.POLLIN)
+            if not waiting or deadline.expired:
+                break
+            ready = []
+            for descriptor, _ in poll.poll(min(deadline.left, 0.1) * 1000):
+                poll.unregister(descriptor)
+                ready.append(waiting.pop(descriptor))
+        for path in waiting.values():
+            yield path, silent(path, f"did not answer in {deadline}")
+    finally:
+        for greeting in greetings.values():
+            greeting.close()
+
+
+def _greet(path: str, dialect: Dialect | None) -> _Greeting:
+    # A daemon drops its clients on `zmx detach` and when it ends. Only another try tells which.
+    for _ in range(4):
+        with contextlib.suppress(LinkLost), contextlib.ExitStack() as on_failure:
+            connection = on_failure.enter_context(Connection(path, dialect or Dialect.OLD))
+            if dialect is None and (yield from _detect(connection)) is Dialect.V1:
+                connection.close()
+                connection = on_failure.enter_context(Connection(path, Dialect.V1))
+            yield from _identify(connection)
+            on_failure.pop_all()
+            return connection
+    raise SessionUnreachable(f"{path} closes every connection: is it a zmx socket?")
+
+
+def _detect(connection: Connection) -> Generator[Connection, None, Dialect]:
+    connection.write(frames.DETECT)
+    detector = frames.Detector()
+    while True:
+        yield connection
+        if dialect := detector.feed(connection.read()):
+            connection.decoder = detector.decoders[dialect]
+            return dialect
+
+
+def _identify(connection: Connection) -> Generator[Connection, None, None]:
+    connection.send((Tag.LABEL_GET, b""), PING)
+    while True:
+        yield connection
+        received = connection.decoder.feed(connection.read())
+        for index, (tag, payload) in enumerate(received):
+            if tag == Tag.LABEL_DATA:
+                connection.labels = labels.decode(payload)
+            elif tag == Tag.INFO:
+                connection.info = Info(connection.dialect, payload)
+                connection.unread = received[index + 1 :]
+                if not hasattr(connection, "labels"):
+                    raise _outdated(connection)
+                return
+            elif tag in frames.REPLIES:
+                raise frames.unsupported("a reply that was not asked for")
+
+
+def _outdated(connection: Connection) -> OutdatedDaemon:
+    name = os.path.basename(connection.path)
+    error = OutdatedDaemon(
+        f"session {name!r} runs on zmx 0.6 or older, which would drop input silently: "
+        f"stop it (`zmx kill {name}`) and recreate it with zmx 0.7.0 or newer"
+    )
+    error.info = connection.info
+    return error

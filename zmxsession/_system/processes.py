@@ -1,0 +1,118 @@
+"""The processes of a session's terminal."""
+
+import contextlib
+import os
+import signal
+import sys
+
+from .._deadline import Deadline
+from .._errors import WaitTimeout
+
+_GRACE = 0.25
+
+if sys.platform == "linux":
+    # /proc is read directly: psutil is slow to import, and caches its list of terminals.
+
+    def _read(pid: int, name: str) -> bytes:
+        with open(f"/proc/{pid}/{name}", "rb", 0) as file:
+            return file.read()
+
+    def _describe(pid: int) -> tuple[int, str | None, int]:
+        """A process's parent, its terminal, and that terminal's foreground group."""
+        fields = _read(pid, "stat").rpartition(b")")[2].split()
+        parent, device, foreground = int(fields[1]), int(fields[4]), int(fields[5])
+        return parent, f"/dev/pts/{os.minor(device)}" if device else None, foreground
+
+    def _command_line(pid: int) -> str:
+        return os.fsdecode(_read(pid, "cmdline"))
+
+else:
+
+    def _ps(pid: int, *columns: str) -> str:
+        import subprocess
+
+        options = [f"-o{column}=" for column in columns]
+        done = subprocess.run(["/bin/ps", "-ww", "-p", str(pid), *options], capture_output=True)
+        if not done.stdout.strip():
+            raise ProcessLookupError(pid)
+        return os.fsdecode(done.stdout)
+
+    def _describe(pid: int) -> tuple[int, str | None, int]:
+        parent, device, foreground = _ps(pid, "ppid", "tty", "tpgid").split()
+        return int(parent), None if "?" in device else f"/dev/{device}", int(foreground)
+
+    def _command_line(pid: int) -> str:
+        return _ps(pid, "command")
+
+
+def command_line(pid: int) -> str:
+    try:
+        return _command_line(pid)
+    except OSError:
+        return ""
+
+
+def in_session(pid: int, root: int) -> bool:
+    try:
+        return os.getsid(pid) == root
+    except (OSError, OverflowError):
+        return False
+
+
+def is_local(root: int, name: str) -> bool:
+    """Whether `root` here is what the daemon means by it, which from a container it is not."""
+    try:
+        daemon = _command_line(_describe(root)[0])
+    except OSError:
+        return False
+    return "zmx" in daemon or f"\0{name}\0" in daemon.replace(" ", "\0") + "\0"
+
+
+def terminal(root: int) -> str | None:
+    try:
+        return _describe(root)[1]
+    except OSError:
+        return None
+
+
+def foreground(root: int) -> int | None:
+    try:
+        return _describe(root)[2]
+    except OSError:
+        return None
+
+
+def members(root: int) -> dict[int, float]:
+    """The running processes of the terminal's session, with their start times."""
+    import psutil
+
+    found = {}
+    for pid in psutil.pids():
+        if pid not in (0, os.getpid()) and in_session(pid, root):
+            with contextlib.suppress(psutil.Error):
+                process = psutil.Process(pid)
+                if process.status() != psutil.STATUS_ZOMBIE:
+                    found[pid] = process.create_time()
+    return found
+
+
+def end(root: int, deadline: Deadline, spare: int | None = None) -> None:
+    """Hang up on the session's processes, then kill those that stay or appear meanwhile."""
+    grace = Deadline(_GRACE)
+    warned: set[int] = set()
+    for _ in deadline.at_least(2 * _GRACE).polls(0.02):
+        running = members(root).keys() - {spare}
+        if not running:
+            return
+        for pid in running:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                if grace.expired:
+                    os.kill(pid, signal.SIGKILL)
+                elif pid not in warned:
+                    os.kill(pid, signal.SIGHUP)
+                    os.kill(pid, signal.SIGCONT)
+        warned |= running
+    raise WaitTimeout(
+        f"processes {sorted(running)} survived SIGKILL for {deadline}: "
+        "they may belong to another user, who must end them"
+    )

@@ -1,0 +1,188 @@
+"""The private folder beside the sockets: what handles in different processes share.
+
+A session's files are named `<session>.<kind>`. Every lock is a flock, which ends with its holder.
+"""
+
+import contextlib
+import fcntl
+import os
+import stat
+import time
+from collections.abc import Iterator
+
+from .._deadline import Deadline
+from .._errors import SessionNotFound, ZmxError, ZmxUnavailable
+from .connection import Connection
+
+FOLDER = ".zmxsession"
+RECORD_LIFETIME = 24 * 3600
+
+
+def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def unlock(descriptor: int) -> None:
+    # Closing alone would leave the lock with any child that was forked meanwhile.
+    fcntl.flock(descriptor, fcntl.LOCK_UN)
+    os.close(descriptor)
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def scan(socket_dir: str) -> dict[str, list[str]]:
+    """The kinds of file that each session has."""
+    kinds: dict[str, list[str]] = {}
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        for entry in os.listdir(os.path.join(socket_dir, FOLDER)):
+            name, _, kind = entry.rpartition(".")
+            kinds.setdefault(name, []).append(kind)
+    kinds.pop("", None)
+    return kinds
+
+
+def sweep(socket_dir: str) -> None:
+    """Remove old exit records, and what crashed processes left of sessions that are gone."""
+    for name, kinds in scan(socket_dir).items():
+        store = Store(os.path.join(socket_dir, name))
+        if "exit" in kinds:
+            store.expire_record()
+        if kinds != ["exit"] and not os.path.exists(store.socket):
+            store.tidy(Deadline(0))
+
+
+class Store:
+    """The files of the session whose socket is `socket`."""
+
+    def __init__(self, socket: str) -> None:
+        self.socket = socket
+        self.socket_dir, self.name = os.path.split(socket)
+        self._folder = os.path.join(self.socket_dir, FOLDER)
+        self._log = os.path.join(self.socket_dir, "logs", self.name + ".log")
+
+    def path(self, kind: str) -> str:
+        return f"{self._folder}/{self.name}.{kind}"
+
+    def prepare(self) -> None:
+        try:
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(self._folder, 0o700)
+            found = os.lstat(self._folder)
+        except OSError as error:
+            raise ZmxUnavailable(
+                f"cannot create {self._folder} ({error.strerror}): set ZMX_DIR to a writable folder"
+            ) from None
+        if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid():
+            raise ZmxUnavailable(f"{self._folder} is not a folder of this user's: remove it")
+        if found.st_mode & 0o077:
+            os.chmod(self._folder, 0o700)
+
+    def open(self, kind: str) -> int:
+        flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
+        try:
+            return os.open(self.path(kind), flags, 0o600)
+        except FileNotFoundError:  # a cleaner of temporary files has been here
+            self.prepare()
+            return os.open(self.path(kind), flags, 0o600)
+
+    def lock(self, kind: str, deadline: Deadline) -> int | None:
+        """An open and locked file, for `unlock`; None if another holder outlasts the deadline."""
+        while True:
+            descriptor = self.open(kind)
+            try:
+                locked = try_lock(descriptor) or any(try_lock(descriptor) for _ in deadline.polls())
+                if locked and os.fstat(descriptor).st_nlink:
+                    return descriptor
+            except BaseException:
+                os.close(descriptor)
+                raise
+            os.close(descriptor)
+            if not locked:
+                return None
+
+    @contextlib.contextmanager
+    def naming(self, deadline: Deadline) -> Iterator[bool]:
+        """Hold the name against other creators and cleaners. Yields False if that timed out."""
+        descriptor = self.lock("lock", deadline)
+        try:
+            yield descriptor is not None
+        finally:
+            if descriptor is not None:
+                remove(self.path("lock"))
+                unlock(descriptor)
+
+    def handles(self) -> set[str]:
+        """The handles that are connected. Their names sort from oldest to newest."""
+        alive = set()
+        for kind in scan(self.socket_dir).get(self.name, ()):
+            if kind.startswith("handle-"):
+                with contextlib.suppress(FileNotFoundError), open(self.path(kind), "rb", 0) as file:
+                    if try_lock(file.fileno(), fcntl.LOCK_SH):
+                        remove(self.path(kind))
+                    else:
+                        alive.add(kind)
+        return alive
+
+    def expire_record(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - os.stat(self.path("exit")).st_mtime > RECORD_LIFETIME:
+                os.unlink(self.path("exit"))
+
+    def mute_log(self) -> None:
+        """Keep zmx 0.7.0 from logging input, passwords included, for the next daemon of this name.
+
+        The link swallows the log. The folder makes rotation fail, which would start a real file.
+        """
+        os.makedirs(os.path.dirname(self._log), 0o700, exist_ok=True)
+        remove(self._log)
+        os.symlink(os.devnull, self._log)
+        if not os.path.isdir(self._log + ".old"):
+            remove(self._log + ".old")
+            os.mkdir(self._log + ".old", 0o700)
+
+    def tidy(self, deadline: Deadline, *, socket_too: bool = False) -> None:
+        """If no daemon has the name, remove all but the exit record."""
+        with contextlib.suppress(ZmxError, FileNotFoundError), self.naming(deadline) as held:
+            if held and self._vacant():
+                self.clear()
+                if socket_too and stat.S_ISSOCK(os.lstat(self.socket).st_mode):
+                    os.unlink(self.socket)
+
+    def clear(self) -> None:
+        """As `tidy`, for one who holds the name and knows that it is vacant."""
+        for kind in scan(self.socket_dir).get(self.name, ()):
+            if kind not in ("exit", "lock"):
+                remove(self.path(kind))
+        if os.path.islink(self._log):
+            remove(self._log)
+        with contextlib.suppress(OSError):
+            os.rmdir(self._log + ".old")
+
+    def _vacant(self) -> bool:
+        try:
+            Connection(self.socket).close()
+        except SessionNotFound:
+            return True
+        return False
+
+
+class Presence:
+    """Says that one handle is connected, for as long as its process holds the file."""
+
+    def __init__(self, store: Store) -> None:
+        self.kind = f"handle-{time.monotonic_ns():020}-{os.urandom(4).hex()}"
+        self._path = store.path(self.kind)
+        self._descriptor = store.lock(self.kind, Deadline(None))
+
+    def withdraw(self) -> None:
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            remove(self._path)
+            unlock(descriptor)

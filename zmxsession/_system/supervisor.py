@@ -1,0 +1,134 @@
+"""The launcher's life after the gate: keep the program running, and record its end.
+
+All is imported at the start, because a session can outlive the installation that made it.
+"""
+
+import contextlib
+import os
+import signal
+import termios
+import time
+from types import FrameType
+
+from .._deadline import Deadline
+from .._errors import SessionNotFound, ZmxError
+from .._pure import frames, labels
+from .._pure.frames import Dialect, Tag
+from .._pure.markers import exit_marker
+from . import record
+from .connection import Connection, LinkLost
+from .control import stop_daemon
+from .dial import dial
+from .store import Store, remove
+
+DRAIN = 3.0  # how long connected handles get to read the last output
+_HANG_UP_GRACE = 0.3  # zmx kills the launcher 0.5 s after its own SIGHUP
+_FOR_EVER = Deadline(None)  # a frozen daemon may thaw, and a dead one closes the connection
+
+
+class Supervisor:
+    def __init__(self, socket: str, program: int) -> None:
+        self._store = Store(socket)
+        self._program = program
+        self._hung_up = False
+
+    def run(self, started: bool, linger: float) -> None:
+        signal.signal(signal.SIGHUP, self._hang_up)
+        signal.signal(signal.SIGTERM, self._hang_up)
+        signal.signal(signal.SIGALRM, lambda *_: self._signal(signal.SIGKILL))
+        signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGTTOU])
+        if started:
+            remove(self._store.path("exit"))
+        returncode = self._wait()
+        ended = Deadline(linger)
+        with contextlib.suppress(OSError, termios.error, ZmxError):
+            if started and not self._hung_up:
+                self._record(returncode)
+                for _ in Deadline(max(DRAIN, linger)).polls(0.02):
+                    if self._hung_up or (ended.expired and not self._store.handles()):
+                        break
+        # A background job that holds the terminal would keep the daemon alive.
+        with contextlib.suppress(ZmxError), self._dial() as connection:
+            stop_daemon(self._store, connection.info.identity, _FOR_EVER)
+        self._store.tidy(Deadline(_HANG_UP_GRACE))
+
+    def _hang_up(self, _number: int, _frame: FrameType | None) -> None:
+        if not self._hung_up:
+            self._hung_up = True
+            self._signal(signal.SIGHUP)
+            self._signal(signal.SIGCONT)
+            signal.setitimer(signal.ITIMER_REAL, _HANG_UP_GRACE)
+
+    def _signal(self, number: int) -> None:
+        with contextlib.suppress(OSError):
+            os.killpg(self._program, number)
+
+    def _wait(self) -> int:
+        while os.WIFSTOPPED(status := os.waitpid(self._program, os.WUNTRACED)[1]):
+            # No shell is here to say `fg` after Ctrl-Z. Whoever sent a SIGSTOP from outside can.
+            if os.WSTOPSIG(status) != signal.SIGSTOP or _stopped_itself(self._program):
+                self._signal(signal.SIGCONT)
+        return os.waitstatus_to_exitcode(status)
+
+    def _dial(self) -> Connection:
+        connection = dial(self._store.socket, _FOR_EVER)
+        if connection.info.root != os.getpid():
+            connection.close()
+            raise SessionNotFound("the name has passed to another session")
+        return connection
+
+    def _record(self, returncode: int) -> None:
+        rows, columns = termios.tcgetwinsize(1)
+        with self._dial() as connection:
+            first = record.encode(
+                root=os.getpid(),
+                created=connection.info.created,
+                pid=self._program,
+                returncode=returncode,
+                ended=int(time.time()),
+                rows=rows,
+                columns=columns,
+                labels=labels.encode(connection.labels),
+            )
+            with record.publish(self._store, first) as descriptor:
+                with contextlib.suppress(LinkLost):
+                    _mark_end(connection)
+                with open(descriptor, "wb", closefd=False) as file:
+                    file.write(self._final_history())
+
+    def _final_history(self) -> bytes:
+        while True:
+            with contextlib.suppress(LinkLost), self._dial() as connection:
+                requests = {format: frames.history_request(format) for format in frames.FORMATS}
+                if connection.dialect is Dialect.V1:
+                    requests["screen"] = frames.screen_request(connection.dialect)
+                ask = connection.request
+                return record.encode(**{k: ask(r, deadline=_FOR_EVER) for k, r in requests.items()})
+
+
+def _mark_end(connection: Connection) -> None:
+    """Print the exit marker, and wait until the daemon has passed it on, behind all output."""
+    termios.tcflow(1, termios.TCOOFF)  # off and on again undoes a Ctrl-S
+    termios.tcflow(1, termios.TCOON)
+    os.set_blocking(1, True)
+    marker = exit_marker(os.getpid())
+    os.write(1, marker)
+    seen = b""
+    while marker not in seen:
+        seen = seen[-len(marker) :] + connection.take(Tag.OUTPUT, _FOR_EVER)
+
+
+def _stopped_itself(group: int) -> bool:
+    """Whether the group stopped inside its own kill(…, SIGSTOP), as nano does on Ctrl-Z.
+
+    Only Linux shows this.
+    """
+    for entry in os.listdir("/proc") if os.path.isdir("/proc") else ():
+        with contextlib.suppress(OSError, ValueError):
+            if os.getpgid(pid := int(entry)) == group:
+                with open(f"/proc/{pid}/syscall", "rb") as file:
+                    first, second, third = (int(w, 16) % 2**32 for w in file.read().split()[1:4])
+                to_self = first in (0, pid, group, -group % 2**32) and second == signal.SIGSTOP
+                if to_self or (first, second, third) == (pid, pid, signal.SIGSTOP):
+                    return True
+    return False
