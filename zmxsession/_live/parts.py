@@ -1,0 +1,117 @@
+"""The parts of one handle, and what needs more than one of them."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+from .._deadline import Deadline
+from .._errors import InputRefused, WaitTimeout, ZmxError
+from .._pure import escapes, keys
+from .._system.connection import Connection
+from .._system.device import Device
+from .._system.record import Record
+from .._system.store import Store, unlock
+from .poller import Poller
+from .reader import Reader
+from .sender import Sender
+
+_PASSING = 0.3  # a client that stays this long is no probe or listing
+_ANSWER_WAIT = 5.0
+
+
+def encode(text: str | bytes) -> bytes:
+    if not isinstance(text, str):
+        return bytes(memoryview(text))
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeError:
+        pass  # its traceback would show the text
+    raise InputRefused("the text holds a lone surrogate, which UTF-8 cannot carry: remove it")
+
+
+class Parts:
+    def __init__(self, store: Store, source: Connection | Record, *, created: bool) -> None:
+        self.store = store
+        self.reader = Reader(store, source)
+        self.device = Device(self.reader.identity[0], store.name)
+        self.poller = Poller(self.reader, self.device)
+        self.sender = Sender(self.reader, self.device, store)
+        # Guarded by the reader's lock.
+        self._queries = 0
+        self._answerer: threading.Thread | None = None
+        self._answering = False
+        if created:
+            self.reader.scanner.feed(b"\x1bc")  # a new terminal's modes are known
+        self.reader.on_queries = self._note_queries
+        self.reader.start()
+
+    def close(self) -> None:
+        self.reader.stop()
+        self.reader.join()
+        if self._answerer:
+            self._answerer.join()
+
+    def mode(self, number: int, deadline: Deadline) -> bool:
+        """Whether the program has set a private mode, perhaps before we connected."""
+        self.reader.check()
+        scanner = self.reader.scanner
+        if number not in scanner.modes:
+            captured = escapes.modes_in(self.poller.capture(deadline).vt)
+            # A change that the scanner has seen meanwhile is at least as new as the capture.
+            scanner.modes.setdefault(number, captured.get(number, False))
+        return scanner.modes.get(number, False)
+
+    def keys(self, names: tuple[str, ...], deadline: Deadline) -> bytes:
+        normal, application = (b"".join(keys.encode(n, on) for n in names) for on in (False, True))
+        if normal != application and self.mode(escapes.CURSOR_KEYS, deadline):
+            return application
+        return normal
+
+    def pasted(self, text: str, deadline: Deadline) -> bytes:
+        data = encode(keys.as_text(text))
+        if self.mode(escapes.BRACKETED_PASTE, deadline):
+            return keys.PASTE_START + data + keys.PASTE_END
+        return data
+
+    def others(self, deadline: Deadline) -> int:
+        before = self.store.handles()
+        clients = self.reader.sync(deadline).clients + 1
+        return max(clients - max(len(before & self.store.handles()), 1), 0)
+
+    @contextlib.contextmanager
+    def dialogue(self, deadline: Deadline) -> Iterator[int]:
+        """Keep other calls of `run` and `ask` out, whose echo would land in our result."""
+        self.reader.check()
+        descriptor = self.store.lock(f"dialogue-{self.device.root}", deadline)
+        if descriptor is None:
+            raise WaitTimeout(f"another run() or ask() went on for all of {deadline}: try again")
+        try:
+            yield descriptor
+        finally:
+            unlock(descriptor)
+
+    def _note_queries(self, count: int) -> None:
+        self._queries += count
+        if not self._answering:
+            self._answering = True
+            name = f"zmxsession-answerer-{self.store.name}"
+            self._answerer = threading.Thread(target=self._answer_queries, name=name, daemon=True)
+            self._answerer.start()
+
+    def _answer_queries(self) -> None:
+        """Tell the program where its cursor is, if no terminal will. The oldest handle does it."""
+        while True:
+            with self.reader.lock:
+                count, self._queries = self._queries, 0
+                self._answering = count > 0
+            if not count:
+                return
+            deadline = Deadline(_ANSWER_WAIT)
+            with contextlib.suppress(ZmxError, OSError):
+                assert self.reader.presence
+                if min(self.store.handles(), default=None) == self.reader.presence.kind and any(
+                    not self.others(deadline) for _ in Deadline(_PASSING).polls(0.05)
+                ):
+                    row, column = self.poller.screen(deadline, since=time.monotonic()).cursor
+                    self.sender.answer(b"\x1b[%d;%dR" % (row + 1, column + 1) * count, deadline)

@@ -1,0 +1,160 @@
+"""Waiting for text in the output, for text on the screen, and for stillness."""
+
+import re
+import threading
+import time
+from collections.abc import Callable
+
+from .._deadline import Deadline
+from .._errors import SessionExited, WaitTimeout
+from .._pure import matching
+from .._pure.matching import Pattern, Search, Transcript
+from .._values import Match, Screen
+from .parts import Parts
+from .reader import Reader
+
+_READ = 256 << 10
+_SHOWN = 1000  # how much output an error shows
+_REACTION = 2.0  # how long a program that has printed nothing since an input may still do so
+
+
+class Stream:
+    """The output from some offset on, for any number of threads to consume."""
+
+    def __init__(self, reader: Reader, offset: int) -> None:
+        self._reader = reader
+        self._lock = threading.Lock()  # guards the transcript; never held while waiting
+        self.transcript = Transcript(offset)
+        self._search: Search | None = None
+
+    def search_for(self, patterns: tuple[Pattern, ...]) -> Search:
+        """A search that goes on where the last one for the same patterns timed out."""
+        search = self._search
+        if search is None or search.patterns != patterns:
+            search = self._search = Search(patterns)
+        return search
+
+    def look(self, search: Search) -> Match | None:
+        """Search the output that has come so far."""
+        transcript, end = self.transcript, self._reader.output.end
+        with self._lock:
+            while (match := transcript.consume(search)) is None and transcript.offset < end:
+                data, offset = self._reader.read(transcript.offset, _READ)
+                if data is None:
+                    transcript.skip_to(offset)
+                else:
+                    transcript.feed(data)
+        return match
+
+    def failure(
+        self, patterns: tuple[Pattern, ...], deadline: Deadline, hint: str = ""
+    ) -> Exception:
+        """The error for a wait that ended without a match."""
+        wanted = matching.describe(patterns)
+        with self._lock:
+            if self.transcript.dropped:
+                hint += (
+                    " Some output was dropped unsearched: it passed the limit, or came in a gap."
+                )
+            context = f"{hint}\nLast output:\n{self.transcript.tail(_SHOWN)}"
+        try:
+            self._reader.check()
+        except SessionExited as error:
+            return SessionExited(f"{error} before {wanted} appeared.{context}")
+        return WaitTimeout(f"{wanted} did not appear in {deadline}.{context}")
+
+
+def expect(
+    parts: Parts, stream: Stream, patterns: tuple[Pattern, ...], deadline: Deadline
+) -> Match:
+    reader, search = parts.reader, stream.search_for(patterns)
+    while True:
+        over, began, offset = reader.over, time.monotonic(), stream.transcript.offset
+        if match := stream.look(search):
+            return match
+        if over or deadline.expired:
+            raise stream.failure(patterns, deadline, "" if over else _screen_hint(parts, patterns))
+        if search.searched > matching.SPAN and reader.output.end > offset:
+            # Under a flood, fewer and larger looks leave the processor to the daemon.
+            time.sleep(min(8 * (time.monotonic() - began), 0.004))
+        reader.wait_for_output(stream.transcript.offset, deadline)
+
+
+def _screen_hint(parts: Parts, patterns: tuple[Pattern, ...]) -> str:
+    try:
+        shown = matching.find_on_screen(patterns, parts.poller.screen(Deadline(0.1)).lines)
+    except (WaitTimeout, SessionExited):
+        return ""
+    return (
+        " It is on the screen: expect() sees only new output, so use wait_for()." if shown else ""
+    )
+
+
+def wait_for(parts: Parts, patterns: tuple[Pattern, ...], gone: bool, deadline: Deadline) -> Match:
+    for screen in parts.poller.watch(deadline):
+        match = matching.find_on_screen(patterns, screen.lines)
+        if gone and not match:
+            return Match(0, "", screen.text)
+        if match and not gone:
+            return match
+    what = f"{matching.describe(patterns)} did not {'leave' if gone else 'appear on'} the screen"
+    try:
+        parts.reader.check()
+    except SessionExited as error:
+        raise SessionExited(f"{error}, and {what}.\nScreen:\n{screen.text}") from None
+    raise WaitTimeout(f"{what} in {deadline}.\nScreen:\n{screen.text}")
+
+
+def wait_idle(
+    parts: Parts, quiet: float, ignore: tuple[Pattern, ...], deadline: Deadline
+) -> Screen:
+    poller, masked = parts.poller, _masker(ignore)
+    screen = poller.screen(deadline.at_least(0.25))
+    text, since = masked(screen), time.monotonic()
+    while not parts.reader.over:
+        if waiting := _awaits_reaction(parts):
+            since = time.monotonic()
+        elif parts.sender.last_input:
+            since = max(since, parts.sender.last_input[0])
+        if not waiting and time.monotonic() >= since + quiet:
+            screen = poller.screen(deadline.at_least(0.25), since=since + quiet)
+            if masked(screen) == text:
+                return screen
+        elif deadline.expired:
+            why = (
+                "the program did not react to its input" if waiting else "the screen kept changing"
+            )
+            raise WaitTimeout(
+                f"not idle for {quiet:g} s in {deadline}: {why}.\nScreen:\n{screen.text}"
+            )
+        else:
+            period = deadline.within(0.02 if waiting else since + quiet - time.monotonic())
+            offset = parts.reader.output.end
+            screen = poller.screen(deadline.at_least(0.25))
+            if masked(screen) == text:
+                if parts.reader.wait_for_output(offset, period):
+                    time.sleep(min(poller.rest_left(), period.left))
+                continue
+        text, since = masked(screen), time.monotonic()
+    return poller.screen(deadline.at_least(0.25))
+
+
+def _awaits_reaction(parts: Parts) -> bool:
+    """Whether the program has yet to read this handle's last input, or to answer it."""
+    if parts.sender.last_input is None:
+        return False
+    when, offset = parts.sender.last_input
+    silent = parts.reader.output.end == offset and time.monotonic() < when + _REACTION
+    return silent or bool(parts.device.unread())
+
+
+def _masker(ignore: tuple[Pattern, ...]) -> Callable[[Screen], str]:
+    masks = [re.compile(re.escape(mask)) if isinstance(mask, str) else mask for mask in ignore]
+
+    def masked(screen: Screen) -> str:
+        text = screen.text
+        for mask in masks:
+            text = mask.sub("", text)
+        return text
+
+    return masked

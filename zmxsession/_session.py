@@ -1,0 +1,350 @@
+"""`Session`: the blocking facade. The work is done in `_live` and `_system`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, Self
+
+from ._deadline import TIMEOUT, Deadline
+from ._errors import (
+    InvalidArgument,
+    SessionExists,
+    SessionExited,
+    SessionNotFound,
+    SessionUnreachable,
+    WaitTimeout,
+)
+from ._live import submit, waits
+from ._live.ask import Asker
+from ._live.parts import Parts, encode
+from ._live.shell import Shell
+from ._pure import keys
+from ._pure import labels as label_rules
+from ._pure.frames import DEFAULT_SIZE, FORMATS, Tag
+from ._pure.matching import Pattern, Patterns, as_tuple
+from ._system import control, processes
+from ._system.connection import Connection
+from ._system.locate import locate
+from ._system.record import Record
+from ._system.store import Store
+from ._values import ExitStatus, Match, Result, Screen, Size
+from ._zmx import Zmx
+
+if TYPE_CHECKING:
+    from ._live.events import Events
+    from ._pure.program import Argument, Startup
+
+Timeout = float | None
+
+
+class Session:
+    """A handle on one session, from `create`, `connect` or `open`. Every method is thread-safe.
+
+    A timeout never stops the program, and neither does closing the handle.
+    """
+
+    def __init__(self, store: Store, source: Connection | Record, *, created: bool) -> None:
+        self.name = store.name
+        #: Whether this handle started the program.
+        self.created = created
+        self.owner = source.labels.get(label_rules.OWNER)
+        #: The program's PID.
+        self.pid = (
+            source.pid
+            if isinstance(source, Record)
+            else label_rules.program_pid(source.labels, source.info.root)
+        )
+        self._parts = Parts(store, source, created=created)
+        self._reader = self._parts.reader
+        self._stream = waits.Stream(self._reader, 0)
+        self._shell = Shell(self._parts)
+        self._asker = Asker(self._parts)
+        weakref.finalize(self, self._reader.stop)
+
+    def __repr__(self) -> str:
+        return f"<Session {self.name!r} pid={self.pid}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @classmethod
+    def create(
+        cls,
+        name: str,
+        argv: Sequence[Argument],
+        *,
+        cwd: Argument | None = None,
+        env: Mapping[str, str] | None = None,
+        extra_env: Mapping[str, str] | None = None,
+        size: Size = DEFAULT_SIZE,
+        owner: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        startup: Startup | None = None,
+        zmx: Zmx | None = None,
+        timeout: Timeout = TIMEOUT,
+    ) -> Self:
+        """Start `argv` in a new session. `env` replaces the environment; `extra_env` adds to it."""
+        from ._pure.program import Program, Startup
+        from ._system.launch import launch
+
+        deadline, zmx = Deadline(timeout), zmx or Zmx()
+        store = zmx._store(name)
+        variables = dict(os.environ if env is None else env)
+        if zmx.socket_dir_source in ("socket_dir", "ZMX_DIR") and "ZMX_DIR" not in (env or {}):
+            variables["ZMX_DIR"] = zmx.socket_dir
+        variables.update(extra_env or {})
+        program = Program(argv, cwd, variables, size, owner, labels or {}, startup or Startup())
+        _, daemon, daemon_env = zmx._daemon(timeout)
+        with launch(store, daemon, daemon_env, program, deadline) as (connection, on_failure):
+            session = cls(store, connection, created=True)
+            on_failure.callback(session.close)
+            session._parts.poller.assume_size(program.size)
+        return session
+
+    @classmethod
+    def connect(
+        cls,
+        name: str,
+        *,
+        owner: str | None = None,
+        zmx: Zmx | None = None,
+        timeout: Timeout = TIMEOUT,
+    ) -> Self:
+        """Join a session, live or finished. With `owner`, it must be that owner's."""
+        label_rules.check_owner(owner)
+        store = (zmx or Zmx())._store(name)
+        return cls(store, locate(store, owner, Deadline(timeout)), created=False)
+
+    @classmethod
+    def open(
+        cls,
+        name: str,
+        argv: Sequence[Argument],
+        *,
+        cwd: Argument | None = None,
+        env: Mapping[str, str] | None = None,
+        extra_env: Mapping[str, str] | None = None,
+        size: Size = DEFAULT_SIZE,
+        owner: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        startup: Startup | None = None,
+        zmx: Zmx | None = None,
+        timeout: Timeout = TIMEOUT,
+    ) -> Self:
+        """Join the live session of this name, whatever it runs, or else create it."""
+        label_rules.check_owner(owner)
+        deadline, zmx = Deadline(timeout), zmx or Zmx()
+        store = zmx._store(name)
+        for _ in deadline.polls():  # the session can appear or end between the two attempts
+            with contextlib.suppress(SessionNotFound):
+                return cls(store, locate(store, owner, deadline, finished=False), created=False)
+            with contextlib.suppress(SessionExists):
+                return cls.create(
+                    name, argv, cwd=cwd, env=env, extra_env=extra_env, size=size, owner=owner,
+                    labels=labels, startup=startup, zmx=zmx, timeout=deadline.left,
+                )  # fmt: skip
+        raise SessionUnreachable(f"session {name!r} kept appearing and ending for {deadline}")
+
+    def close(self) -> None:
+        """Let go of the session. The program lives on."""
+        self._parts.close()
+
+    def kill(self, *, timeout: Timeout = TIMEOUT) -> None:
+        """End every process of the terminal's session, and return when the name is free."""
+        reader, deadline = self._reader, Deadline(timeout)
+        control.kill(self._parts.store, reader.identity, reader.ended, deadline)
+        reader.wait(lambda: reader.over, deadline)
+
+    def signal(self, number: int) -> None:
+        """Send a signal to the program."""
+        self._reader.check()
+        root = self._reader.identity[0]
+        if not processes.in_session(self.pid, root) or not processes.is_local(root, self.name):
+            raise SessionExited(f"the program in session {self.name!r} is not running here")
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, number)
+
+    def wait(self, timeout: Timeout = None) -> ExitStatus:
+        """Wait for the program to end."""
+        reader, deadline = self._reader, Deadline(timeout)
+        if not reader.wait(lambda: reader.over, deadline):
+            raise WaitTimeout(f"the program in session {self.name!r} did not end in {deadline}")
+        if reader.status is None:
+            reader.check()
+        assert reader.status
+        return reader.status
+
+    @property
+    def status(self) -> ExitStatus | None:
+        """How the program ended; None until this handle has seen it end."""
+        return self._reader.status
+
+    @property
+    def size(self) -> Size:
+        return self._parts.poller.size()
+
+    def resize(self, rows: int, columns: int, *, timeout: Timeout = TIMEOUT) -> bool:
+        """Set the size. Returns False, and changes nothing, while a person's terminal leads."""
+        from ._pure.program import check_size
+
+        parts, size, deadline = self._parts, check_size((rows, columns)), Deadline(timeout)
+        self._reader.ping(deadline)
+        before = parts.device.size()
+        try:
+            control.resize(parts.store.socket, self._reader.identity, size, deadline)
+        except SessionNotFound:
+            raise SessionExited(f"the program in session {self.name!r} ended") from None
+        if before not in (None, size):
+            return parts.device.size() == size
+        if parts.others(deadline):  # the size tells nothing, so take any other client to lead
+            return False
+        parts.poller.assume_size(size)
+        return True
+
+    @property
+    def labels(self) -> dict[str, str]:
+        try:
+            found = label_rules.decode(
+                self._reader.request((Tag.LABEL_GET, b""), Deadline(TIMEOUT))
+            )
+        except SessionExited:
+            if not self._reader.record:
+                raise
+            found = self._reader.record.labels
+        return label_rules.public(found)
+
+    def set_labels(
+        self, labels: Mapping[str, str] | None = None, /, *, timeout: Timeout = TIMEOUT, **more: str
+    ) -> None:
+        """Add or change labels. An empty value deletes one."""
+        changes = {**(labels or {}), **more}
+        label_rules.check(changes)
+        self._reader.request((Tag.LABEL_SET, label_rules.encode(changes)), Deadline(timeout))
+
+    @property
+    def others(self) -> int:
+        """How many connected clients are not this library's handles: a person, usually."""
+        try:
+            return self._parts.others(Deadline(TIMEOUT))
+        except SessionExited:
+            return 0
+
+    @property
+    def echo(self) -> bool:
+        """Whether the terminal itself echoes input. A line editor turns this off."""
+        self._reader.check()
+        modes = self._parts.device.modes()
+        if modes is None:
+            raise self._uninspectable()
+        return modes.echo
+
+    @echo.setter
+    def echo(self, on: bool) -> None:
+        self._reader.sync(Deadline(TIMEOUT))  # earlier input is echoed under the old setting
+        self._parts.device.unread()
+        if not self._parts.device.set_echo(on):
+            raise self._uninspectable()
+
+    def send(self, data: str | bytes, *, timeout: Timeout = TIMEOUT) -> None:
+        """Type `data`. Returns once the daemon has all of it."""
+        self._parts.sender.send(encode(data), Deadline(timeout))
+
+    def sendline(self, text: str | bytes = "", *, timeout: Timeout = TIMEOUT) -> None:
+        """Type `text` and Enter."""
+        self._parts.sender.send(encode(text) + b"\r", Deadline(timeout))
+
+    def press(self, *names: str, timeout: Timeout = TIMEOUT) -> None:
+        """Press keys by tmux's names, such as "C-c", "Up" or "S-Enter"."""
+        deadline = Deadline(timeout)
+        self._parts.sender.send(self._parts.keys(names, deadline), deadline)
+
+    def paste(self, text: str, *, timeout: Timeout = TIMEOUT) -> None:
+        """Paste `text`, bracketed if the program asked for that. It cannot act as keys."""
+        deadline = Deadline(timeout)
+        self._parts.sender.send(self._parts.pasted(text, deadline), deadline)
+
+    def submit(
+        self,
+        text: str,
+        *,
+        method: Literal["paste", "type"] = "paste",
+        pause: float = 0.2,
+        key: str = "Enter",
+        confirm: Callable[[], object] | None = None,
+        attempts: int = 3,
+        timeout: Timeout = TIMEOUT,
+    ) -> None:
+        """Enter `text`, let the program read it, pause, and press `key`, as one unit.
+
+        `confirm` is called a pause after each press, and must not send. While it returns false,
+        only the key is repeated, up to `attempts` presses.
+        """
+        if method not in ("paste", "type") or attempts < 1 or not pause >= 0:
+            raise InvalidArgument('method is "paste" or "type", attempts >= 1, and pause >= 0')
+        parts, deadline = self._parts, Deadline(timeout)
+        press = parts.keys((key,), deadline)
+        data = parts.pasted(text, deadline) if method == "paste" else encode(keys.as_text(text))
+        submit.submit(parts, data, press, pause, confirm, attempts, deadline)
+
+    def interrupt(self, *, timeout: Timeout = TIMEOUT) -> None:
+        """Discard unread input, and press Ctrl-C."""
+        self._parts.sender.interrupt(Deadline(timeout))
+
+    def expect(self, pattern: Patterns, timeout: Timeout = TIMEOUT) -> Match:
+        """Wait for literal text or a compiled pattern in the output, and consume up to it."""
+        return waits.expect(self._parts, self._stream, as_tuple(pattern), Deadline(timeout))
+
+    def wait_for(
+        self, pattern: Patterns, timeout: Timeout = TIMEOUT, *, gone: bool = False
+    ) -> Match:
+        """Wait for a pattern to be on the screen or, with `gone`, not to be."""
+        return waits.wait_for(self._parts, as_tuple(pattern), gone, Deadline(timeout))
+
+    def wait_idle(
+        self, quiet: float = 0.5, ignore: Patterns | None = None, *, timeout: Timeout = TIMEOUT
+    ) -> Screen:
+        """Wait until the screen, apart from what `ignore` matches, holds still for `quiet` s."""
+        masks: tuple[Pattern, ...] = as_tuple(ignore) if ignore else ()
+        return waits.wait_idle(self._parts, quiet, masks, Deadline(timeout))
+
+    def ask(self, text: str, until: Patterns, *, timeout: Timeout = TIMEOUT) -> str:
+        """Enter `text` in a REPL, and return what it prints before `until`, without the echo."""
+        reply, self._stream = self._asker.ask(text, as_tuple(until), Deadline(timeout))
+        return reply
+
+    def run(self, command: str, timeout: Timeout = None, *, escapes: bool = False) -> Result:
+        """Run a command in the session's shell. With `escapes`, the output keeps its colours."""
+        result, offset = self._shell.run(encode(command), escapes, Deadline(timeout))
+        self._stream = waits.Stream(self._reader, offset)
+        return result
+
+    def screen(self, *, fresh: bool = False, timeout: Timeout = TIMEOUT) -> Screen:
+        """The last screenful. With `fresh`, it is captured anew even if nothing was printed."""
+        deadline = Deadline(timeout)
+        return self._parts.poller.screen(deadline, since=deadline.began if fresh else 0)
+
+    @property
+    def last_screen(self) -> Screen | None:
+        """The latest capture, however old. This never asks the daemon."""
+        return self._parts.poller.last_screen
+
+    def history(self, format: str = "plain", *, timeout: Timeout = TIMEOUT) -> str:
+        """The scrollback and the screen, as "plain" text, "vt" sequences or an "html" fragment."""
+        if format not in FORMATS:
+            raise InvalidArgument(f"format {format!r}: use one of {', '.join(FORMATS)}")
+        return self._parts.poller.history(format, Deadline(timeout)).decode(errors="replace")
+
+    def events(self, *kinds: type, timeout: Timeout = None) -> Events:
+        """Events of these kinds, or of all, from the oldest output held. `timeout` is for each."""
+        from ._live.events import Events
+
+        return Events(self._parts, kinds, timeout, owner=self)
+
+    def _uninspectable(self) -> SessionUnreachable:
+        return SessionUnreachable(f"the terminal of session {self.name!r} cannot be inspected here")

@@ -1,0 +1,168 @@
+"""`Zmx`: one socket directory, and the daemon that new sessions in it get."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Mapping
+
+from ._deadline import TIMEOUT, Deadline
+from ._errors import (
+    InvalidArgument,
+    NotOwner,
+    SessionExited,
+    SessionNotFound,
+    UnsupportedDaemon,
+    ZmxError,
+)
+from ._live.reader import status_of
+from ._pure import labels as label_rules
+from ._pure.frames import Dialect
+from ._system import dial, record, store
+from ._system.connection import Connection
+from ._system.directory import Directory
+from ._system.locate import locate
+from ._system.store import Store
+from ._values import Probe, SessionInfo, State
+
+_LISTING_TIMEOUT = 2.0  # one stuck daemon makes every listing take this long
+_BUILTIN = (
+    dict.fromkeys(("", "0", "false", "no", "off"))
+    | dict.fromkeys(("1", "true", "yes", "on"), Dialect.V1)
+    | {dialect.value: dialect for dialect in Dialect}
+)
+
+
+class Zmx:
+    """Where sessions live. Defaults are read from the environment, once, here.
+
+    `builtin` chooses the built-in daemon: True, or the dialect "1.0" or "0.7". Left as None, it
+    follows ZMXSESSION_BUILTIN, unless `binary` is given.
+    """
+
+    def __init__(
+        self,
+        socket_dir: str | os.PathLike[str] | None = None,
+        binary: str | os.PathLike[str] | None = None,
+        builtin: bool | str | None = None,
+    ) -> None:
+        self._environ = dict(os.environ)
+        self._directory = Directory(socket_dir, self._environ)
+        self._binary = os.fspath(binary or "zmx")
+        if builtin is None:
+            builtin = "" if binary else self._environ.get("ZMXSESSION_BUILTIN", "")
+        if (choice := str(builtin).strip().lower()) not in _BUILTIN:
+            raise InvalidArgument(f"builtin or ZMXSESSION_BUILTIN is {builtin!r}: use 1, 0 or 0.7")
+        self._builtin = _BUILTIN[choice]
+
+    def __repr__(self) -> str:
+        return f"Zmx({self.socket_dir!r}, builtin={self._builtin and self._builtin.value!r})"
+
+    @property
+    def socket_dir(self) -> str:
+        return self._directory.path
+
+    @property
+    def socket_dir_source(self) -> str:
+        """What chose the directory: "socket_dir", the name of a variable, or "default"."""
+        return self._directory.source
+
+    def probe(self, *, timeout: float | None = TIMEOUT) -> Probe:
+        """Check that sessions can be created, or raise ZmxUnavailable with the cause."""
+        version, command, _ = self._daemon(timeout)
+        return Probe(version, self.socket_dir, command[0])
+
+    def list(self, *, timeout: float | None = _LISTING_TIMEOUT) -> list[SessionInfo]:
+        """Every session that is alive, has exited or does not answer, by name."""
+        self._directory.check()
+        store.sweep(self.socket_dir)
+        greeted: dict[str, Connection | ZmxError | None] = dict(
+            dial.survey(self._directory.sockets(), timeout)
+        )
+        for name, kinds in store.scan(self.socket_dir).items():
+            if "exit" in kinds:
+                greeted.setdefault(os.path.join(self.socket_dir, name), None)
+        rows = (_describe(Store(path), greeted[path]) for path in sorted(greeted))
+        return [row for row in rows if row.state is not State.MISSING]
+
+    def info(self, name: str, *, timeout: float | None = _LISTING_TIMEOUT) -> SessionInfo:
+        """One session's row, whatever its state."""
+        place = self._store(name)
+        ((_, greeted),) = dial.survey([place.socket], timeout)
+        return _describe(place, greeted)
+
+    def state(self, name: str, *, timeout: float | None = _LISTING_TIMEOUT) -> State:
+        return self.info(name, timeout=timeout).state
+
+    def attach(
+        self,
+        name: str,
+        *,
+        owner: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        timeout: float | None = TIMEOUT,
+    ) -> None:
+        """Put this process's terminal on a session until Ctrl-\\. Call it in the main thread.
+
+        `owner` and `labels` must match, on the very connection that is then used.
+        """
+        from ._system.attach import attach
+
+        found = locate(self._store(name), owner, Deadline(timeout))
+        with contextlib.closing(found):
+            if not found.labels.items() >= (labels or {}).items():
+                raise NotOwner(
+                    f"session {name!r} has other labels than expected: it was left alone"
+                )
+            if not isinstance(found, Connection):
+                raise SessionExited(f"the program in session {name!r} has ended: read its history")
+            attach(found)
+
+    def _store(self, name: str) -> Store:
+        path = self._directory.socket(name)
+        self._directory.check()
+        return Store(path)
+
+    def _daemon(self, timeout: float | None) -> tuple[str, tuple[str, ...], dict[str, str]]:
+        """The version, command and environment that start a daemon."""
+        from ._pure.program import STRIPPED
+        from ._system import binary
+
+        env = {key: value for key, value in self._environ.items() if key not in STRIPPED}
+        env["ZMX_DIR"] = self.socket_dir  # which also settles where the daemon's log is
+        if self._builtin:
+            command = binary.builtin(self._builtin)
+            self._directory.check(create=True)
+            version = f"{self._builtin.value}.0+builtin"
+            return version, tuple(command), env | {"PYTHONPATH": binary.builtin_path()}
+        path = binary.find(self._binary, self._environ)
+        self._directory.check(create=True)
+        return binary.version(path, env, timeout), (path,), env
+
+
+def _describe(place: Store, greeted: Connection | ZmxError | None) -> SessionInfo:
+    name = place.name
+    if isinstance(greeted, dial.OutdatedDaemon):
+        info, problem = greeted.info, str(greeted)
+        return SessionInfo(
+            name, State.ALIVE, info.root, info.clients, created=info.created, problem=problem
+        )
+    if isinstance(greeted, ZmxError) and not isinstance(greeted, SessionNotFound):
+        return SessionInfo(name, State.UNKNOWN, problem=str(greeted))
+    live = greeted if isinstance(greeted, Connection) else None
+    try:
+        ended = record.load(place, live.info.identity if live else None)
+    except UnsupportedDaemon as error:
+        return SessionInfo(name, State.UNKNOWN, problem=str(error))
+    if ended:
+        with contextlib.closing(ended):
+            state, pid, clients, status = State.EXITED, ended.pid, 0, status_of(ended)
+            found, created = ended.labels, ended.identity[1]
+    elif live:
+        record.discard_older(place, live.info.identity)
+        state, pid = State.ALIVE, label_rules.program_pid(live.labels, live.info.root)
+        clients, status, found, created = live.info.clients, None, live.labels, live.info.created
+    else:
+        return SessionInfo(name, State.MISSING)
+    owner = found.get(label_rules.OWNER)
+    return SessionInfo(name, state, pid, clients, label_rules.public(found), owner, created, status)
