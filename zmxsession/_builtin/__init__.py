@@ -1,0 +1,1 @@
+"""The built-in daemon: zmx's protocol and rules, for machines without zmx."""
