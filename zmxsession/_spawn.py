@@ -1,0 +1,342 @@
+"""`spawn`: pexpect's interface on a Session."""
+
+import contextlib
+import os
+import select
+import signal
+import sys
+import termios
+import time
+import tty
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from pexpect import EOF, TIMEOUT, ExceptionPexpect
+from pexpect.spawnbase import SpawnBase
+from pexpect.utils import split_command_line, which
+
+from ._deadline import Deadline
+from ._errors import LaunchFailed, OutputLost, SessionExited, WaitTimeout, ZmxError
+from ._events import Gap, Output
+from ._pure.program import Startup
+from ._session import Session
+from ._zmx import Zmx
+
+if TYPE_CHECKING:
+    _Base = SpawnBase[Any]
+else:
+    _Base = SpawnBase
+_Filter = Callable[[bytes], bytes] | None
+
+_READ_AHEAD = 64 << 20
+_CONTROLS = {key: ord(key) & 0x1F for key in "@`abcdefghijklmnopqrstuvwxyz[{\\|]}^~_"} | {"?": 127}
+
+
+class spawn(_Base):  # noqa: N801 - pexpect's name
+    """`pexpect.spawn` in a session that a person can attach to, by `name`.
+
+    As in pexpect, the child ends with `close()` or with the script, unless you `detach()`.
+    """
+
+    session: Session
+    if TYPE_CHECKING:
+        _encoder: Any
+        _decoder: Any
+
+        def _log(self, s: Any, direction: str) -> None: ...
+        def _coerce_send_string(self, s: Any) -> Any: ...
+
+    def __init__(
+        self,
+        command: str | None,
+        args: list[str] = [],  # noqa: B006 - pexpect's default, which is never changed
+        timeout: float | None = 30,
+        maxread: int = 2000,
+        searchwindowsize: int | None = None,
+        logfile: Any = None,
+        cwd: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str] | None = None,
+        ignore_sighup: bool = False,
+        echo: bool = True,
+        preexec_fn: Callable[[], object] | None = None,
+        encoding: str | None = None,
+        codec_errors: str = "strict",
+        dimensions: tuple[int, int] | None = None,
+        use_poll: bool = False,
+        *,
+        name: str | None = None,
+        zmx: Zmx | None = None,
+    ) -> None:
+        super().__init__(timeout, maxread, searchwindowsize, logfile, encoding, codec_errors)
+        self.cwd, self.env, self.echo = cwd, env, echo
+        self.ignore_sighup, self.use_poll = ignore_sighup, use_poll
+        self.delaybeforesend = self.delayafterread = None
+        self.str_last_chars = 100
+        self.name = name or f"spawn-{os.urandom(4).hex()}"
+        self.command: str | None = None
+        self.args: list[str] | None = None
+        self._zmx = zmx
+        self._unread = bytearray()
+        self._gap = False  # output was lost behind what is unread
+        self._ending: weakref.finalize[Any, Any] | None = None
+        if command is not None:
+            self._spawn(command, args, preexec_fn, dimensions)
+
+    @classmethod
+    def connect(cls, name: str, *, zmx: Zmx | None = None, **options: Any) -> Self:
+        """Take up an existing session. It outlives the script unless you `close()` it."""
+        child = cls(None, name=name, zmx=zmx, **options)
+        child._adopt(Session.connect(name, zmx=zmx))
+        return child
+
+    def detach(self) -> None:
+        """Let go of the child, which lives on."""
+        if not self.closed:
+            if self._ending:
+                self._ending.detach()
+            self.session.close()
+            self.closed = True
+
+    def close(self, force: bool = True) -> None:
+        """End the child and its session."""
+        if not self.closed:
+            if not force and not self.terminate():
+                raise ExceptionPexpect("Could not terminate the child.")
+            self.session.kill()
+            self.isalive()
+            self.detach()
+
+    def __str__(self) -> str:
+        shown = self.str_last_chars
+        lines = [
+            repr(self),
+            f"session: {self.name}",
+            f"command: {self.command}",
+            f"args: {self.args!r}",
+            f"buffer (last {shown} chars): {self.buffer[-shown:]!r}",
+            f"before (last {shown} chars): {(self.before or '')[-shown:]!r}",
+        ]
+        names = "after match match_index exitstatus flag_eof pid closed timeout searchwindowsize"
+        return "\n".join(lines + [f"{name}: {getattr(self, name)!r}" for name in names.split()])
+
+    def _spawn(
+        self,
+        command: str,
+        args: list[str] = [],  # noqa: B006
+        preexec_fn: Callable[[], object] | None = None,
+        dimensions: tuple[int, int] | None = None,
+    ) -> None:
+        if isinstance(command, int):
+            raise ExceptionPexpect("command is a number: for a descriptor, use pexpect.fdpexpect")
+        if not isinstance(args, list):
+            raise TypeError("args must be a list")
+        program, *rest = [command, *args] if args else split_command_line(command)  # type: ignore[no-untyped-call]
+        self.command = which(program, env=self.env)
+        if self.command is None:
+            raise ExceptionPexpect(f"The command was not found or was not executable: {program}.")
+        self.args = [self.command, *rest]
+
+        def prepare() -> None:
+            if self.ignore_sighup:
+                signal.signal(signal.SIGHUP, signal.SIG_IGN)
+            if preexec_fn:
+                preexec_fn()
+
+        encoding = self.encoding
+        try:
+            session = Session.create(
+                self.name,
+                [a.encode(encoding) if encoding and isinstance(a, str) else a for a in self.args],
+                cwd=self.cwd,
+                env=self.env,
+                size=dimensions or (24, 80),
+                startup=Startup(
+                    echo=self.echo, preexec_fn=prepare if preexec_fn or self.ignore_sighup else None
+                ),
+                zmx=self._zmx,
+            )
+        except LaunchFailed as error:
+            raise _SpawnFailed(str(error)) from None
+        self._adopt(session)
+        self._ending = weakref.finalize(self, _end, session, os.getpid())
+
+    def _adopt(self, session: Session) -> None:
+        self.session, self.pid = session, session.pid
+        self._events = session.events(Output, Gap)
+        self.terminated = self.closed = False
+
+    def read_nonblocking(self, size: int = 1, timeout: float | None = -1) -> Any:
+        data = self._decoder.decode(self._read(size, self.timeout if timeout == -1 else timeout))
+        self._log(data, "read")
+        return data
+
+    def _read(self, size: int, timeout: float | None) -> bytes:
+        if self.closed:
+            raise ValueError("I/O operation on closed file.")
+        ended = False
+        try:
+            # The child cannot be made to wait for us, so we take all that it has printed.
+            while not (ended or self._gap) and len(self._unread) < _READ_AHEAD:
+                event = self._events.get(0 if self._unread else timeout)
+                self._unread += event.data if isinstance(event, Output) else b""
+                ended, self._gap = event is None, isinstance(event, Gap)
+        except SessionExited:
+            ended = True
+        except WaitTimeout:
+            pass
+        if self._unread:
+            data = bytes(self._unread[:size])
+            del self._unread[:size]
+            return data
+        if self._gap:
+            self._gap = False
+            raise _Lost("output was lost: the connection dropped, or far too much went unread")
+        if ended:
+            self.flag_eof = not self.isalive()
+            raise EOF("End Of File (EOF).")
+        raise TIMEOUT("Timeout exceeded.")
+
+    def send(self, s: str | bytes) -> int:
+        if self.delaybeforesend:
+            time.sleep(self.delaybeforesend)
+        text = self._coerce_send_string(s)
+        self._log(text, "send")
+        return self._write(self._encoder.encode(text))
+
+    def sendline(self, s: str | bytes = "") -> int:
+        return self.send(self._coerce_send_string(s) + self.linesep)
+
+    def write(self, s: str | bytes) -> None:
+        self.send(s)
+
+    def writelines(self, sequence: Iterable[str | bytes]) -> None:
+        for each in sequence:
+            self.send(each)
+
+    def sendcontrol(self, char: str) -> int:
+        if (code := _CONTROLS.get(char.lower())) is None:
+            return 0
+        self._log(chr(code) if self.encoding else bytes([code]), "send")
+        return self._write(bytes([code]))
+
+    def sendeof(self) -> None:
+        self.sendcontrol("d")
+
+    def sendintr(self) -> None:
+        self.sendcontrol("c")
+
+    def _write(self, data: bytes) -> int:
+        if self.closed:
+            raise OSError(9, "Bad file descriptor: this spawn is closed")
+        with contextlib.suppress(SessionExited):  # pexpect lets a script write to a dead child
+            self.session.send(data, timeout=None)
+        return len(data)
+
+    def isatty(self) -> bool:
+        return not self.closed
+
+    def getecho(self) -> bool:
+        with contextlib.suppress(SessionExited):
+            return self.session.echo
+        return self.echo
+
+    def setecho(self, state: bool) -> None:
+        self.echo = bool(state)
+        with contextlib.suppress(SessionExited):
+            self.session.echo = self.echo
+
+    def waitnoecho(self, timeout: float | None = -1) -> bool:
+        deadline = Deadline(self.timeout if timeout == -1 else timeout)
+        return any(not self.getecho() for _ in deadline.polls())
+
+    def getwinsize(self) -> tuple[int, int]:
+        return self.session.size
+
+    def setwinsize(self, rows: int, cols: int) -> None:
+        with contextlib.suppress(SessionExited):
+            self.session.resize(rows, cols)
+
+    def eof(self) -> bool:
+        return self.flag_eof
+
+    def isalive(self) -> bool:
+        return not self._ends_within(0)
+
+    def wait(self) -> int | None:
+        self._ends_within(None)
+        return self.exitstatus
+
+    def kill(self, sig: int) -> None:
+        with contextlib.suppress(SessionExited):
+            if self.isalive():
+                self.session.signal(sig)
+
+    def terminate(self, force: bool = False) -> bool:
+        for number in [signal.SIGHUP, signal.SIGCONT, signal.SIGINT] + [signal.SIGKILL] * force:
+            self.kill(number)
+            if self._ends_within(5 if number == signal.SIGKILL else self.delayafterterminate):
+                return True
+        return False
+
+    def _ends_within(self, timeout: float | None) -> bool:
+        if not self.terminated and not self.closed:
+            try:
+                status = self.session.wait(timeout)
+            except WaitTimeout:
+                return False
+            except SessionExited:  # its daemon was killed, so there is no status
+                pass
+            else:
+                self.exitstatus, self.signalstatus = status.code, status.signal
+                self.status = status.signal if status.code is None else status.code << 8
+            self.terminated = True
+        return True
+
+    def interact(
+        self,
+        escape_character: str | None = chr(29),
+        input_filter: _Filter = None,
+        output_filter: _Filter = None,
+    ) -> None:
+        """Hand the child to this process's terminal, until the escape character or its end."""
+        self.write_to_stdout(self.buffer)
+        sys.stdout.flush()
+        self.buffer = self.string_type()
+        escape = escape_character.encode("latin-1") if escape_character else None
+        before = termios.tcgetattr(0)
+        tty.setraw(0)
+        try:
+            with contextlib.suppress(EOF), open(1, "wb", closefd=False) as screen:
+                while True:
+                    with contextlib.suppress(TIMEOUT):
+                        output = (output_filter or bytes)(self._read(65536, 0.005))
+                        self._log(self._decoder.decode(output), "read")
+                        screen.write(output)
+                        screen.flush()
+                    if select.select([0], [], [], 0)[0]:
+                        typed = (input_filter or bytes)(os.read(0, 1000))
+                        typed, left, _ = typed.partition(escape) if escape else (typed, b"", b"")
+                        self._log(
+                            typed.decode(self.encoding, "replace") if self.encoding else typed,
+                            "send",
+                        )
+                        self._write(typed)
+                        if left:
+                            return
+        finally:
+            termios.tcsetattr(0, termios.TCSAFLUSH, before)
+
+
+class _SpawnFailed(LaunchFailed, ExceptionPexpect):
+    """Caught by a script that expects either pexpect's error or an OSError."""
+
+
+class _Lost(OutputLost, ExceptionPexpect):
+    pass
+
+
+def _end(session: Session, process: int) -> None:
+    if os.getpid() == process:
+        with contextlib.suppress(ZmxError):
+            session.kill(timeout=3)
