@@ -1,0 +1,67 @@
+"""Which session is whose. Two ids can share a name, so the labels decide."""
+
+import contextlib
+import re
+from collections.abc import Iterable
+
+from .. import InvalidArgument, NotOwner, Session, SessionNotFound, State, Zmx
+
+TRANSPORT = "botmux.transport"
+SESSION = "botmux.session"
+LAUNCH_PID = "botmux.launch_pid"
+NONCE = "botmux.gate_nonce"
+GATE = "botmux-zmx-private-release-gate-v1:"
+
+
+def session_name(session_id: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]+", session_id):
+        raise InvalidArgument(f"session id {session_id!r}: zmx allows only A-Z a-z 0-9 . _ and -")
+    return f"bmx-{session_id[:8]}"
+
+
+def ownership(session_id: str) -> dict[str, str]:
+    return {TRANSPORT: "tail-send-v1", SESSION: session_id}
+
+
+def row(session_id: str) -> dict[str, str]:
+    """The fields that locate a session on a dashboard. They say nothing of whether it lives."""
+    return {"backendType": "zmx", "backendSessionName": session_name(session_id)}
+
+
+def connect(session_id: str, zmx: Zmx | None) -> Session:
+    """A handle on this id's session, live or finished, and on no other."""
+    with contextlib.ExitStack() as on_failure:
+        session = on_failure.enter_context(Session.connect(session_name(session_id), zmx=zmx))
+        if not session.labels.items() >= ownership(session_id).items():
+            raise NotOwner(
+                f"botmux did not create {session.name!r} for {session_id}, so it cannot be adopted "
+                "and was left alone: close it by hand, or start under another id"
+            )
+        on_failure.pop_all()
+    return session
+
+
+def close(session_id: str, *, zmx: Zmx | None = None) -> None:
+    """Kill a suspended or finished session. One that is already gone is no error."""
+    with contextlib.suppress(SessionNotFound), connect(session_id, zmx) as session:
+        session.kill()
+
+
+def attach(session_id: str, *, zmx: Zmx | None = None) -> None:
+    """Put this process's terminal on the session. It is never created."""
+    (zmx or Zmx()).attach(session_name(session_id), labels=ownership(session_id))
+
+
+def restore(session_ids: Iterable[str], *, zmx: Zmx | None = None) -> dict[str, State]:
+    """Classify stored sessions from one listing. Leave those that are UNKNOWN alone."""
+    rows = {found.name: found for found in (zmx or Zmx()).list()}
+    states = {}
+    for session_id in session_ids:
+        found = rows.get(session_name(session_id))
+        if found is None or found.labels.get(SESSION, session_id) != session_id:
+            states[session_id] = State.MISSING
+        elif found.labels.items() >= ownership(session_id).items():
+            states[session_id] = found.state
+        else:
+            states[session_id] = State.MISSING if found.state is State.EXITED else State.UNKNOWN
+    return states

@@ -1,0 +1,222 @@
+"""One conversation's program, as its worker thread sees it."""
+
+import base64
+import contextlib
+import json
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, Self
+
+import attrs
+import psutil
+
+from .. import (
+    DeliveryUnknown,
+    Exited,
+    Gap,
+    InputRefused,
+    NotOwner,
+    Osc,
+    Screen,
+    ScreenAppended,
+    ScreenReset,
+    Session,
+    SessionExited,
+    SessionUnreachable,
+    Startup,
+    WaitTimeout,
+    Zmx,
+)  # fmt: skip
+from . import _identity as identity
+from ._config import Bot, check
+
+Method = Literal["paste", "type"]
+
+_SUBMIT: dict[str, tuple[Method, float]] = {"claude-code": ("type", 0.5), "cursor": ("type", 0.2)}
+_DOUBLE_PRESS = 0.55  # some tools quit on two Ctrl-Cs closer than this
+_LINGER = 3.0  # botmux's own backend polls for the last output
+_SETTLE_TRIES = 3
+
+
+@attrs.frozen
+class RunnerEvent:
+    """A hidden event, such as `thread` or `final`, with its decoded JSON."""
+
+    kind: str
+    data: Any
+
+
+Update = ScreenAppended | ScreenReset | RunnerEvent | Gap | Exited
+
+
+class Worker:
+    """Get one from `start` or `reattach`. Leaving a `with` block suspends it."""
+
+    def __init__(self, session_id: str, session: Session, pid: int, bot: Bot | None) -> None:
+        self.session_id = session_id
+        self.session = session
+        #: The program's PID, also in a session that botmux's own backend made.
+        self.pid = pid
+        self._cli_id = bot.cli_id if bot else ""
+        self._events = session.events(ScreenAppended, ScreenReset, Osc, Gap, Exited)
+        self._missed = not session.created  # events sent while no worker was connected
+        self._interrupting = threading.Lock()  # guards `_interrupted`
+        # The worker before this one may have just pressed Ctrl-C.
+        self._interrupted = -_DOUBLE_PRESS if session.created else time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.suspend()
+
+    @classmethod
+    def start(
+        cls,
+        session_id: str,
+        argv: Sequence[str],
+        *,
+        bot: Bot | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str] | None = None,
+        size: tuple[int, int] = (24, 120),
+        hidden_events: bool = False,
+        zmx: Zmx | None = None,
+    ) -> Self:
+        """Start fresh; a name that is taken is an error. `env` adds to the bot's own."""
+        check(bot, hidden_events=hidden_events)
+        nonce = os.urandom(16).hex()
+        if cwd is None and bot and bot.working_dir:
+            cwd = os.path.expanduser(bot.working_dir)
+        session = Session.create(
+            identity.session_name(session_id),
+            argv,
+            cwd=cwd,
+            extra_env={**(bot.env if bot else {}), **(env or {})},
+            size=size,
+            labels={**identity.ownership(session_id), identity.NONCE: nonce},
+            startup=Startup(
+                pid_label=identity.LAUNCH_PID, tag=identity.GATE + nonce, linger=_LINGER
+            ),
+            zmx=zmx,
+        )
+        return cls(session_id, session, session.pid, bot)
+
+    @classmethod
+    def reattach(
+        cls,
+        session_id: str,
+        *,
+        bot: Bot | None = None,
+        hidden_events: bool = False,
+        zmx: Zmx | None = None,
+    ) -> Self:
+        """Take up a running session. One that is gone is an error, and nothing is started."""
+        check(bot, hidden_events=hidden_events)
+        with contextlib.ExitStack() as on_failure:
+            session = on_failure.enter_context(identity.connect(session_id, zmx))
+            worker = cls(session_id, session, _program(session), bot)
+            on_failure.pop_all()
+        return worker
+
+    @property
+    def row(self) -> dict[str, str]:
+        return identity.row(self.session_id)
+
+    def suspend(self) -> None:
+        """Let go. The program runs on, for this or another worker to reattach."""
+        self.session.close()
+
+    def close(self) -> None:
+        """Kill the program and its session."""
+        with self.session:
+            self.session.kill()
+
+    def submit(
+        self,
+        text: str,
+        *,
+        method: Method | None = None,
+        pause: float | None = None,
+        confirm: Callable[[], object] | None = None,
+        timeout: float | None = 30,
+    ) -> None:
+        """Submit a prompt in the way that the bot's tool needs, unless told otherwise."""
+        usual_method, usual_pause = _SUBMIT.get(self._cli_id, ("paste", 0.2))
+        method, pause = method or usual_method, usual_pause if pause is None else pause
+        self.session.submit(text, method=method, pause=pause, confirm=confirm, timeout=timeout)
+
+    def updates(self, timeout: float | None = None) -> Iterator[Update]:
+        """What has happened since the last update that was taken. `timeout` is for each."""
+        if self._missed:
+            self._missed = False
+            yield Gap()
+        while event := self._events.get(timeout):
+            if isinstance(event, ScreenAppended | ScreenReset | Gap | Exited):
+                yield event
+            elif (
+                isinstance(event, Osc) and event.code == 777 and event.payload.startswith("botmux:")
+            ):
+                yield _decode(event.payload)
+
+    def settle(self, timeout: float = 2.0) -> Screen:
+        """The screen to finish a turn on: captured after this call, or else the last good one."""
+        for _ in range(_SETTLE_TRIES):
+            try:
+                return self.session.screen(fresh=True, timeout=timeout)
+            except (WaitTimeout, SessionUnreachable, SessionExited) as error:
+                failure = error
+        if screen := self.session.last_screen:
+            return screen
+        raise failure
+
+    def interrupt(self, timeout: float | None = 5) -> None:
+        """Press Ctrl-C, at least 550 ms after the last. A failure is retried once."""
+        with self._interrupting:
+            time.sleep(max(0.0, self._interrupted + _DOUBLE_PRESS - time.monotonic()))
+            try:
+                self.session.interrupt(timeout=timeout)  # which retries an unclear delivery itself
+            except InputRefused:
+                self.session.interrupt(timeout=timeout)
+            finally:
+                self._interrupted = time.monotonic()
+
+    def escape(self, timeout: float | None = 5) -> None:
+        """Press Escape. A failure is retried once."""
+        try:
+            self.session.press("Escape", timeout=timeout)
+        except (InputRefused, DeliveryUnknown):
+            self.session.press("Escape", timeout=timeout)
+
+
+def _program(session: Session) -> int:
+    """The PID of the session's program, once it is proved to be running and released."""
+    labels = session.labels
+    pid, nonce = labels.get(identity.LAUNCH_PID, ""), labels.get(identity.NONCE, "")
+    if not pid.isdecimal() or not re.fullmatch("[0-9a-f]{32}", nonce):
+        raise NotOwner(f"{session.name!r} lacks botmux's launch labels: close it, and start fresh")
+    with contextlib.suppress(psutil.NoSuchProcess):
+        program = psutil.Process(int(pid))
+        # In a session of botmux's own backend, `session.pid` is the terminal's root.
+        if session.pid not in (program.pid, program.ppid()):
+            raise NotOwner(
+                f"process {pid} is not the program of {session.name!r}: close it by hand"
+            )
+        with contextlib.suppress(psutil.AccessDenied):  # one that is held back is always ours
+            if identity.GATE + nonce in " ".join(program.cmdline()):
+                raise SessionUnreachable(f"{session.name!r} is still being started: try again")
+        if session.status is None:
+            return program.pid
+    raise SessionExited(f"the program in {session.name!r} has ended: start fresh")
+
+
+def _decode(payload: str) -> RunnerEvent | Gap:
+    """An event that cannot be decoded is one that was lost."""
+    try:
+        _, kind, encoded = payload.split(":", 2)
+        return RunnerEvent(kind, json.loads(base64.b64decode(encoded, validate=True)))
+    except (ValueError, RecursionError):
+        return Gap()
