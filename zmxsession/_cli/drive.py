@@ -1,0 +1,129 @@
+"""Commands that give a program input or wait for it: send, keys, run and wait."""
+
+import os
+import re
+import sys
+
+import click
+
+from .._errors import InputRefused, SessionExited
+from .shared import (
+    connect,
+    json_option,
+    name_argument,
+    owner_option,
+    timeout_option,
+    write,
+    write_json,
+)  # fmt: skip
+
+
+@click.command()
+@name_argument
+@click.argument("text", required=False)
+@click.option("--enter", is_flag=True, help="Press Enter after the text.")
+@click.option("--paste", is_flag=True, help="Paste the text, so that it cannot act as keys.")
+@click.option("--submit", is_flag=True, help="Paste, let the program read it, and press Enter.")
+@owner_option
+@timeout_option(30)
+def send(
+    name: str,
+    text: str | None,
+    enter: bool,
+    paste: bool,
+    submit: bool,
+    owner: str | None,
+    timeout: float,
+) -> None:
+    """Type TEXT, or else standard input."""
+    from .._live.sender import INPUT_LIMIT
+
+    session = connect(name, owner, timeout)
+    data = sys.stdin.buffer.read(INPUT_LIMIT + 1) if text is None else os.fsencode(text)
+    if len(data) > INPUT_LIMIT:
+        raise InputRefused(f"one input is limited to {INPUT_LIMIT} bytes: send it in parts")
+    if not paste and not submit:
+        return session.send(data + b"\r" * enter, timeout=timeout)
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeError:
+        raise InputRefused("the text to paste is not UTF-8: convert it") from None
+    if submit or enter:
+        return session.submit(text.removesuffix("\n").removesuffix("\r"), timeout=timeout)
+    return session.paste(text, timeout=timeout)
+
+
+@click.command()
+@name_argument
+@click.argument("names", metavar="KEY...", nargs=-1, required=True)
+@owner_option
+@timeout_option(30)
+def keys(name: str, names: tuple[str, ...], owner: str | None, timeout: float) -> None:
+    """Press keys, such as C-c, Up or Enter."""
+    connect(name, owner, timeout).press(*names, timeout=timeout)
+
+
+@click.command()
+@name_argument
+@click.argument("command")
+@click.option("--escapes", is_flag=True, help="Keep colours and other escape sequences.")
+@owner_option
+@timeout_option(None)
+@json_option
+def run(
+    name: str, command: str, escapes: bool, owner: str | None, timeout: float | None, as_json: bool
+) -> None:
+    """Run COMMAND in the session's shell, and exit with its code."""
+    result = connect(name, owner, timeout).run(command, timeout, escapes=escapes)
+    if as_json:
+        write_json(result)
+    else:
+        write(result.output)
+    sys.exit(result.exit_code)
+
+
+@click.command()
+@name_argument
+@click.option("--text", help="Wait for this text on the screen.")
+@click.option("--regex", help="Wait for this regular expression on the screen.")
+@click.option("--gone", is_flag=True, help="Wait for the text or expression to go away.")
+@click.option(
+    "--idle", type=click.FloatRange(min=0), metavar="SECONDS", help="Wait for a still screen."
+)
+@owner_option
+@timeout_option(None)
+@json_option
+def wait(
+    name: str,
+    text: str | None,
+    regex: str | None,
+    gone: bool,
+    idle: float | None,
+    owner: str | None,
+    timeout: float | None,
+    as_json: bool,
+) -> None:
+    """Wait for the program to end, and exit with its code; or wait for the screen."""
+    if [text, regex, idle].count(None) < 2 or (gone and text is None and regex is None):
+        raise click.UsageError("give one of --text, --regex and --idle; --gone needs a pattern")
+    try:
+        pattern = text if regex is None else re.compile(regex, re.MULTILINE)
+    except re.error as error:
+        raise click.BadParameter(str(error), param_hint="--regex") from None
+    session, code = connect(name, owner, timeout), 0
+    outcome: object
+    if pattern is not None:
+        outcome = session.wait_for(pattern, timeout, gone=gone)
+    elif idle is not None:
+        outcome = session.wait_idle(idle, timeout=timeout)
+    else:
+        outcome = status = session.wait(timeout)
+        if status.shell_code is None:
+            raise SessionExited(f"session {name!r} ended, and nobody observed its status")
+        code = status.shell_code
+    if as_json:
+        write_json(outcome)
+    sys.exit(code)
+
+
+COMMANDS = (send, keys, run, wait)

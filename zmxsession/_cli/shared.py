@@ -1,0 +1,78 @@
+"""Arguments and output that several commands share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from .._errors import ZmxError
+
+if TYPE_CHECKING:
+    from .. import Session
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def complete_name(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+    from .._zmx import Zmx
+
+    try:
+        names = [row.name for row in Zmx().list(timeout=0.2)]
+    except ZmxError:
+        return []
+    return [name for name in names if name.startswith(start) and name.isprintable()]
+
+
+name_argument = click.argument("name", shell_complete=complete_name)
+owner_option = click.option("--owner", help="Refuse a session that is not this owner's.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def timeout_option(default: float | None) -> Callable[[_Command], _Command]:
+    shown = f"{default:g}" if default else "no limit"
+    text = f"Seconds to wait.  [default: {shown}]"
+    return click.option("--timeout", type=click.FloatRange(min=0), default=default, help=text)
+
+
+def connect(name: str, owner: str | None, timeout: float | None = None) -> Session:
+    """A handle that is closed when the command ends."""
+    from .._session import Session
+
+    context = click.get_current_context()
+    wait = 30 if timeout is None else max(timeout, 1)
+    return context.with_resource(Session.connect(name, owner=owner, zmx=context.obj, timeout=wait))
+
+
+def write(text: str | bytes) -> None:
+    """Print as UTF-8 whatever the locale, and with escapes intact, which click would strip."""
+    sys.stdout.buffer.write(text.encode(errors="replace") if isinstance(text, str) else text)
+    sys.stdout.buffer.flush()
+
+
+def write_json(value: object) -> None:
+    import json
+
+    import attrs
+
+    def plain(each: Any) -> Any:
+        return attrs.asdict(each) if attrs.has(type(each)) else each.value
+
+    write(json.dumps(value, default=plain) + "\n")
+
+
+def printable(text: str) -> str:
+    """`text` with anything that could steer a terminal spelled out."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def write_table(rows: Sequence[Sequence[object]]) -> None:
+    from .._pure.screens import width
+
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell + " " * (most - width(cell)) for cell, most in zip(row, widths, strict=True))
+        write("  ".join(padded).rstrip() + "\n")

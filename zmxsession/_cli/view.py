@@ -1,0 +1,112 @@
+"""Commands that only read: screen, history, tail and record."""
+
+import codecs
+import os
+import re
+
+import click
+
+from .shared import (
+    connect,
+    json_option,
+    name_argument,
+    owner_option,
+    timeout_option,
+    write,
+    write_json,
+)  # fmt: skip
+
+_PAGE = """<!DOCTYPE html>
+<html>
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+</head>
+<body style="background: #1d1f21; color: #c5c8c6">
+{body}
+</body>
+</html>
+"""
+
+
+@click.command()
+@name_argument
+@owner_option
+@timeout_option(30)
+@json_option
+def screen(name: str, owner: str | None, timeout: float, as_json: bool) -> None:
+    """Print the screen."""
+    shown = connect(name, owner, timeout).screen(timeout=timeout)
+    if as_json:
+        write_json(shown)
+    else:
+        write("".join(line + "\n" for line in shown.lines))
+
+
+@click.command()
+@name_argument
+@click.option(
+    "--format", type=click.Choice(["plain", "vt", "html"]), default="plain", show_default=True
+)
+@owner_option
+@timeout_option(30)
+@json_option
+def history(name: str, format: str, owner: str | None, timeout: float, as_json: bool) -> None:
+    """Print the scrollback as text, VT sequences or an HTML page."""
+    text = connect(name, owner, timeout).history(format, timeout=timeout)
+    if format == "html":
+        import html
+
+        # The daemon escapes text, but a program chooses its own links.
+        body = re.sub(r'<a (?!href="https?://)[^>]*>', "<a>", text)
+        text = _PAGE.format(title=html.escape(name), body=body)
+    if as_json:
+        write_json({"format": format, "text": text})
+    else:
+        write(text + "\n" if format == "plain" and text else text)
+
+
+@click.command()
+@name_argument
+@owner_option
+@json_option
+def tail(name: str, owner: str | None, as_json: bool) -> None:
+    """Print output as it comes, until the program ends."""
+    from .._events import Exited, Gap, Output
+
+    decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+    for event in connect(name, owner).events(Output, Gap, Exited):
+        match event, as_json:
+            case Output(data), False:
+                write(data)
+            case Output(data), True:
+                write_json({"event": "output", "text": decode(data)})
+            case Gap(), False:
+                click.echo("zmxsession: some output was lost here", err=True)
+            case Gap(), True:
+                write_json({"event": "gap"})
+            case Exited(status), True:
+                write_json({"event": "exited", "status": status})
+
+
+@click.command()
+@name_argument
+@click.argument("file", type=click.Path(dir_okay=False))
+@click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
+@owner_option
+def record(name: str, file: str, overwrite: bool, owner: str | None) -> None:
+    """Record an asciicast, until the program ends or Ctrl-C."""
+    from .asciicast import Recording
+
+    session = connect(name, owner)
+    if os.path.lexists(file) and not overwrite:
+        raise click.BadParameter("it exists: pass --overwrite to replace it", param_hint="FILE")
+    mode = "w" if overwrite else "x"
+    with open(
+        file, mode, 1, "utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
+    ) as cast:
+        Recording(session, cast).run()
+
+
+COMMANDS = (screen, history, tail, record)
