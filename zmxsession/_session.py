@@ -197,11 +197,11 @@ class Session:
         self._reader.ping(deadline)
         before = parts.device.size()
         try:
-            control.resize(parts.store.socket, self._reader.identity, size, deadline)
+            resized = control.resize(parts.store, self._reader.identity, size, deadline)
         except SessionNotFound:
             raise SessionExited(f"the program in session {self.name!r} ended") from None
-        if before not in (None, size):
-            return parts.device.size() == size
+        if before not in (None, size) or not resized:
+            return resized
         if parts.others(deadline):  # the size tells nothing, so take any other client to lead
             return False
         parts.poller.assume_size(size)

@@ -328,11 +328,11 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
             termios.tcsetattr(0, termios.TCSAFLUSH, before)
 
 
-class _SpawnFailed(LaunchFailed, ExceptionPexpect):
+class _SpawnFailed(ExceptionPexpect, LaunchFailed):
     """Caught by a script that expects either pexpect's error or an OSError."""
 
 
-class _Lost(OutputLost, ExceptionPexpect):
+class _Lost(ExceptionPexpect, OutputLost):
     pass
 
 

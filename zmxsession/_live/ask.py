@@ -61,7 +61,7 @@ class Asker:
         device = self._parts.device
         for _ in deadline.within(min(_READY_WAIT, deadline.left / 2)).polls():
             modes = device.modes()
-            if not modes or not modes.canonical or device.has_reader():
+            if not modes or (not device.unread() and (not modes.canonical or device.has_reader())):
                 return True
             if self._line_reader is not None and self._line_reader == device.foreground():
                 break
@@ -140,7 +140,9 @@ class Asker:
                         Stream(reader, offset + (found or 0)),
                         Search(until),
                     )
+            stream.transcript.spaces = True
             if start is not None and (match := stream.look(search)):
+                stream.transcript.spaces = False
                 return match, stream
             if over or deadline.expired:
                 stream.look(search)

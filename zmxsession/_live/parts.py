@@ -1,23 +1,19 @@
 """The parts of one handle, and what needs more than one of them."""
 
 import contextlib
-import threading
-import time
 from collections.abc import Iterator
 
 from .._deadline import Deadline
-from .._errors import InputRefused, WaitTimeout, ZmxError
+from .._errors import InputRefused, WaitTimeout
 from .._pure import escapes, keys
 from .._system.connection import Connection
 from .._system.device import Device
 from .._system.record import Record
 from .._system.store import Store, unlock
 from .poller import Poller
+from .queries import Answerer
 from .reader import Reader
 from .sender import Sender
-
-_PASSING = 0.3  # a client that stays this long is no probe or listing
-_ANSWER_WAIT = 5.0
 
 
 def encode(text: str | bytes) -> bytes:
@@ -37,20 +33,16 @@ class Parts:
         self.device = Device(self.reader.identity[0], store.name)
         self.poller = Poller(self.reader, self.device)
         self.sender = Sender(self.reader, self.device, store)
-        # Guarded by the reader's lock.
-        self._queries = 0
-        self._answerer: threading.Thread | None = None
-        self._answering = False
+        self._answerer = Answerer(store, self.reader, self.poller, self.sender, self.others)
         if created:
             self.reader.scanner.feed(b"\x1bc")  # a new terminal's modes are known
-        self.reader.on_queries = self._note_queries
+        self.reader.on_queries = self._answerer.note
         self.reader.start()
 
     def close(self) -> None:
         self.reader.stop()
         self.reader.join()
-        if self._answerer:
-            self._answerer.join()
+        self._answerer.join()
 
     def mode(self, number: int, deadline: Deadline) -> bool:
         """Whether the program has set a private mode, perhaps before we connected."""
@@ -90,28 +82,3 @@ class Parts:
             yield descriptor
         finally:
             unlock(descriptor)
-
-    def _note_queries(self, count: int) -> None:
-        self._queries += count
-        if not self._answering:
-            self._answering = True
-            name = f"zmxsession-answerer-{self.store.name}"
-            self._answerer = threading.Thread(target=self._answer_queries, name=name, daemon=True)
-            self._answerer.start()
-
-    def _answer_queries(self) -> None:
-        """Tell the program where its cursor is, if no terminal will. The oldest handle does it."""
-        while True:
-            with self.reader.lock:
-                count, self._queries = self._queries, 0
-                self._answering = count > 0
-            if not count:
-                return
-            deadline = Deadline(_ANSWER_WAIT)
-            with contextlib.suppress(ZmxError, OSError):
-                assert self.reader.presence
-                if min(self.store.handles(), default=None) == self.reader.presence.kind and any(
-                    not self.others(deadline) for _ in Deadline(_PASSING).polls(0.05)
-                ):
-                    row, column = self.poller.screen(deadline, since=time.monotonic()).cursor
-                    self.sender.answer(b"\x1b[%d;%dR" % (row + 1, column + 1) * count, deadline)

@@ -20,7 +20,7 @@ from .._pure.escapes import ModeScanner
 from .._pure.frames import PING, Frame, Info, Tag
 from .._pure.markers import exit_marker
 from .._pure.ring import Ring
-from .._system import dial, record
+from .._system import dial, locate, record
 from .._system.connection import Connection, DaemonDead, LinkLost
 from .._system.store import Presence, Store
 from .._values import ExitStatus
@@ -64,7 +64,7 @@ class Reader:
         self.output = Ring()
         self._gaps: list[int] = []  # each takes up one offset, so that it is passed only once
         self.scanner = ModeScanner()
-        self.on_queries: Callable[[int], None] = lambda _: None
+        self.on_queries: Callable[[list[int]], None] = lambda _: None
         self.presence: Presence | None = None
 
         self.status: ExitStatus | None = None  # once the program has ended
@@ -279,7 +279,7 @@ class Reader:
         if not data or self._error:
             return
         if queries := self.scanner.feed(data):
-            self.on_queries(queries)
+            self.on_queries([self.output.end + self._held + at for at in queries])
         shown = len(self._tail) - self._held
         data, self._tail = self._tail + data, b""
         if (at := data.rfind(b"\x1b")) >= 0:
@@ -306,7 +306,7 @@ class Reader:
             try:
                 with dial.redial(self._store.socket, self.identity, self._life) as first:
                     pass
-                connection = dial.join(first, self._life)
+                connection = locate.join(self._store, first, self._life)
             except SessionNotFound as error:
                 dead = isinstance(error, DaemonDead)
             except SessionUnreachable:

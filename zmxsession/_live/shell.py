@@ -29,6 +29,7 @@ class _Command:
         self.interrupt = b""  # the ledger's token when it was typed
         self.shell: int | None = None  # the shell's PID, once it has begun the command
         self.local = False  # the shell is a process of this terminal, and not behind ssh
+        self.carrier: int | None = None  # the foreground job when it was typed: the shell, or ssh
         self.output = bytearray()
         self.searched = 0
         self.keeps_output = True
@@ -50,10 +51,12 @@ class Shell:
         line = script.wrap(text, command.nonce).encode()
         with parts.dialogue(deadline) as note:
             self._await_prompt(note, deadline)
+            command.carrier = parts.device.foreground()
             with parts.sender.turn(deadline) as turn:
                 command.offset, command.interrupt = parts.reader.output.end, turn.book.interrupt
-                # Ctrl-U keeps anything half typed from becoming part of the command.
-                turn.write(b"\x15 " + line + b"\r")
+                # Ctrl-U erases anything half typed; if the terminal changes mode under it, it
+                # spoils only the `:`. LF ends a line in every mode.
+                turn.write(b"\x15 :; " + line + b"\n")
             self._follow(command, note, deadline)
         assert command.code is not None
         output = bytes(command.output).replace(b"\r\n", b"\n")
@@ -112,9 +115,9 @@ class Shell:
         output += data
         while found := command.markers.search(output, command.searched):
             kind, number, (start, end) = found[1], int(found[2]), found.span()
-            if kind == b"?":
+            if kind != b"S":
                 command.code, command.offset = number, command.offset - (len(output) - end)
-                del output[start if command.cut is None else command.cut :]
+                del output[start if kind == b"E" else command.cut :]
                 return
             command.shell, command.searched = number, 0
             command.local = processes.in_session(number, self._parts.device.root)
@@ -144,15 +147,16 @@ class Shell:
                 command.code, command.output = 128 + signal.SIGINT, bytearray()
             return
         editing = tail.rfind(b"\x1b[?2004h") > tail.rfind(b"\x1b[?2004l")
-        if not command.local:
-            at_prompt = interrupted
-        elif processes.in_session(command.shell, parts.device.root):
+        watched = command.shell if command.local else command.carrier
+        if watched and not processes.in_session(watched, parts.device.root):
+            at_prompt = parts.device.foreground() != watched  # else the whole session is ending
+        elif command.local:
             at_prompt = (interrupted or editing) and parts.device.foreground() == command.shell
-        else:  # it was a nested shell, unless the whole session is about to end
-            at_prompt = parts.device.foreground() != command.shell
+        else:
+            at_prompt = interrupted
         if at_prompt:
             command.cut = command.output.rfind(b"\n") + 1
-            probe = f" {script.report(command.nonce, '?')}\r"
+            probe = f" {script.probe(command.nonce)}\n"
             parts.sender.send(probe.encode(), deadline.at_least(1))
 
     def _end_with_shell(self, command: _Command) -> None:

@@ -38,13 +38,16 @@ class Stream:
         """Search the output that has come so far."""
         transcript, end = self.transcript, self._reader.output.end
         with self._lock:
-            while (match := transcript.consume(search)) is None and transcript.offset < end:
-                data, offset = self._reader.read(transcript.offset, _READ)
-                if data is None:
-                    transcript.skip_to(offset)
-                else:
-                    transcript.feed(data)
-        return match
+            while True:
+                while transcript.offset < end and transcript.backlog(search) < _READ:
+                    data, offset = self._reader.read(transcript.offset, _READ)
+                    if data is None:
+                        transcript.skip_to(offset)
+                    else:
+                        transcript.feed(data)
+                match = transcript.consume(search)
+                if match or transcript.offset >= end:
+                    return match
 
     def failure(
         self, patterns: tuple[Pattern, ...], deadline: Deadline, hint: str = ""

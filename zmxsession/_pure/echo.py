@@ -22,7 +22,7 @@ class Echo:
     def feed(self, data: bytes) -> bool:
         """Take in output; return whether all of the text has now appeared, in order."""
         data = self._escape + data
-        self._escape = escapes.unfinished(data)[:2]
+        self._escape = escapes.opening(escapes.unfinished(data))
         plain, at = escapes.strip(data), 0
         while not self.complete and (at := plain.find(self._typed[self._seen], at) + 1):
             self._seen += 1

@@ -16,8 +16,18 @@ _WATCHED = re.compile(rb"\x1b(?:\[\?([0-9;]{1,64})([hl])|\[6n|c)")
 _LONGEST_WATCHED = 68
 
 
+def opening(sequence: bytes) -> bytes:
+    """What must be kept of an unfinished sequence to know its kind, or a short one whole."""
+    return sequence if len(sequence) <= 8 else sequence[:2] + b" " * 7
+
+
 def strip(data: bytes) -> bytes:
     return _SEQUENCE.sub(b"", data) if b"\x1b" in data else data
+
+
+def forward_as_spaces(data: bytes) -> bytes:
+    """Some editors draw a blank, such as a prompt's last, by moving the cursor over it."""
+    return re.sub(rb"\x1b\[(\d{0,3})C", lambda found: b" " * int(found[1] or 1), data)
 
 
 def unfinished(data: bytes) -> bytes:
@@ -27,18 +37,18 @@ def unfinished(data: bytes) -> bytes:
 
 
 class ModeScanner:
-    """Follows the private modes that a program sets, and counts its cursor-position queries."""
+    """Follows the private modes that a program sets, and finds its cursor-position queries."""
 
     def __init__(self) -> None:
         self.modes: dict[int, bool] = {}
         self._carry = b""
 
-    def feed(self, data: bytes) -> int:
-        """Take in output; return the number of queries in it."""
+    def feed(self, data: bytes) -> list[int]:
+        """Take in output; return where in it each query ends."""
         data = self._carry + data
+        queries: list[int] = []
         if b"\x1b" not in data:
-            return 0
-        queries = 0
+            return queries
         for found in _WATCHED.finditer(data):
             if found[1]:
                 for number in filter(None, found[1].split(b";")):
@@ -46,7 +56,7 @@ class ModeScanner:
             elif found[0] == b"\x1bc":
                 self.modes = {CURSOR_KEYS: False, BRACKETED_PASTE: False}
             else:
-                queries += 1
+                queries.append(found.end() - len(self._carry))
         self._carry = unfinished(data[-_LONGEST_WATCHED:])
         return queries
 

@@ -50,11 +50,19 @@ def find(patterns: tuple[Pattern, ...], text: str, start: int = 0) -> Match | No
 
 def find_on_screen(patterns: tuple[Pattern, ...], lines: Sequence[str]) -> Match | None:
     """As `find`, where the blank cells that a capture leaves out can match trailing spaces."""
-    literals = (pattern for pattern in patterns if isinstance(pattern, str))
-    blanks = " " * max([1, *(len(text) - len(text.rstrip(" ")) for text in literals)])
-    return find(patterns, "\n".join(lines)) or find(
-        patterns, "\n".join(line + blanks for line in lines)
-    )
+    lenient = tuple(_lenient(each) if isinstance(each, str) else each for each in patterns)
+    match = find(lenient, "\n".join(lines))
+    if match and isinstance(literal := patterns[match.index], str):
+        return attrs.evolve(match, text=literal)
+    return match or find(patterns, "\n".join(line + " " for line in lines))
+
+
+def _lenient(literal: str) -> Pattern:
+    lines = [(line.rstrip(" "), line) for line in literal.split("\n")]
+    if all(text == line for text, line in lines):
+        return literal
+    parts = (f"(?:{re.escape(line)}|{re.escape(text)}$)" for text, line in lines)
+    return re.compile("\n".join(parts), re.MULTILINE)
 
 
 class Search:
@@ -72,6 +80,7 @@ class Transcript:
 
     def __init__(self, offset: int = 0, limit: int = LIMIT) -> None:
         self.offset = offset
+        self.spaces = False  # whether a move to the right reads as spaces
         self._text = Ring(limit)  # valid UTF-8
         self._consumed = 0
         self._gap = -1  # where in the text output was last lost
@@ -86,7 +95,9 @@ class Transcript:
 
     def feed(self, data: bytes) -> None:
         whole = self._escape + data
-        plain = self._held + escapes.strip(whole)
+        plain = self._held + escapes.strip(
+            escapes.forward_as_spaces(whole) if self.spaces else whole
+        )
         text, used = codecs.utf_8_decode(plain, "replace", False)
         held = plain[used:]
         if "\r" in text:
@@ -97,7 +108,7 @@ class Transcript:
             if text.endswith("\r"):
                 text, held = text[:-1], b"\r" + held
         line_start = text.endswith("\n") if text else self._line_start
-        escape, offset = escapes.unfinished(whole)[:2], self.offset + len(data)
+        escape, offset = escapes.opening(escapes.unfinished(whole)), self.offset + len(data)
         # Nothing changes until here, so that Ctrl-C cannot leave a piece half taken.
         self._text.append(text.encode())
         self._escape, self._held, self._line_start, self.offset = escape, held, line_start, offset
@@ -123,6 +134,10 @@ class Transcript:
             elif not may_grow or len(match.before) + len(match.text) < len(text) - 1:
                 return self._take(search, match, first, start)
         return None
+
+    def backlog(self, search: Search) -> int:
+        """How much text `search` has yet to see."""
+        return self._text.end - max(search.searched, self._consumed)
 
     def tail(self, size: int) -> str:
         start = self._align(max(self._text.start, self._text.end - size))

@@ -9,6 +9,11 @@ _CURSOR = re.compile(rb"\x1b\[(\d+);(\d+)H")
 _ALTERNATE = (47, 1047, 1049)
 _CLEARS = (b"\x1b[2J", b"\x1b[H\x1b[J", b"\x1b[H\x1b[0J", b"\x1bc")
 _MOVES_UP = rb"\x1b(?:\[[0-9;]*[AFHdfu]|[8M])"
+_PLACED = (
+    rb"\x1b\[(\d*);?(\d*)H"
+    rb"((?:[^\0-\x1f]|\x1b\[[ -?]*m|\x1bP[ -~]*\x1b\\)*)"  # text, and what does not move the cursor
+    rb"\x1b\[6n\Z"
+)
 
 
 def parse(vt: bytes, size: Size, *, exact: bool, recent: bytes = b"") -> Screen:
@@ -58,6 +63,16 @@ def _visible(lines: list[str], cursor: tuple[int, int], rows: int, recent: bytes
         if count > row and 0 <= column - width(lines[row - count]) <= 1:
             return count
     return most
+
+
+def placed_cursor(output: bytes, size: Size) -> tuple[int, int] | None:
+    """The cursor after `output`, if that ends with an absolute move, text and a query."""
+    if not (found := re.search(_PLACED, output)):
+        return None
+    column = int(found[2] or 1) + width(escapes.strip(found[3]).decode(errors="replace"))
+    if column > size[1] and found[3]:
+        return None  # the text may have wrapped
+    return min(max(int(found[1] or 1), 1), size[0]) - 1, min(max(column, 1), size[1]) - 1
 
 
 def width(line: str) -> int:

@@ -14,13 +14,18 @@ _LINE = 700
 
 
 def marker_pattern(nonce: str) -> re.Pattern[bytes]:
-    """Matches `$` and the shell's PID before the output, and `?` and the exit code after it."""
-    return re.compile(rf"\x1b\]{CODE};{nonce}([$?])(\d+)\a".encode())
+    """Matches a kind and a number: S and the shell's PID, then E or P and the exit code."""
+    return re.compile(rf"\x1b\]{CODE};{nonce}([SEP])(\d+)\a".encode())
 
 
-def report(nonce: str, variable: str) -> str:
+def probe(nonce: str) -> str:
+    """Reports the exit code of a line that was cut short."""
+    return _report(nonce + "P", "$?")
+
+
+def _report(label: str, value: str) -> str:
     # Standard input is the terminal even after `exec >log`.
-    return rf"printf '\033]{CODE};{nonce}{variable}%s\7' ${variable} >&0"
+    return rf"printf '\033]{CODE};{label}%s\7' {value} >&0"
 
 
 def wrap(command: bytes, nonce: str) -> str:
@@ -31,7 +36,8 @@ def wrap(command: bytes, nonce: str) -> str:
     # A syntax error in a bare eval makes dash drop the rest of the line. `command` prevents
     # that, but zsh spells it `builtin`.
     evaluate = "_zs=${ZSH_VERSION:+builtin}; ${_zs:-command} eval"
-    return f"{report(nonce, '$')}; {evaluate} {_quote(b' ' + command)}; {report(nonce, '?')}"
+    start, end = _report(nonce + "S", "$$"), _report(nonce + "E", "$?")
+    return f"{start}; {evaluate} {_quote(b' ' + command)}; {end}"
 
 
 def _quote(command: bytes) -> str:
@@ -42,4 +48,4 @@ def _quote(command: bytes) -> str:
 
 
 def _fold(text: str) -> str:
-    return "\\\r".join(f"'{text[at : at + _LINE]}'" for at in range(0, len(text), _LINE))
+    return "\\\n".join(f"'{text[at : at + _LINE]}'" for at in range(0, len(text), _LINE))

@@ -20,6 +20,10 @@ class LinkLost(SessionUnreachable):
         super().__init__(message)
 
 
+class Crowded(LinkLost):
+    """Too many connections are waiting for the daemon to accept them."""
+
+
 class DaemonDead(SessionNotFound):
     """A socket is there, but the daemon that made it was killed."""
 
@@ -134,7 +138,7 @@ def _connect(path: str) -> socket.socket:
         except ConnectionRefusedError:
             raise DaemonDead(f"the daemon of session {name!r} is dead: create it again") from None
         except BlockingIOError:
-            raise LinkLost(str(silent(path, "has too many connections waiting"))) from None
+            raise Crowded(str(silent(path, "has too many connections waiting"))) from None
         except OSError as error:
             raise silent(path, f"cannot be reached ({error.strerror})") from None
         if owners != {os.geteuid()}:

@@ -9,16 +9,24 @@ from .._pure import frames, labels
 from .._pure.frames import Tag
 from . import processes, record
 from .connection import silent
+from .device import Device
 from .dial import Identity, redial
 from .store import Store
 
 _TO_RECORD = 1.0  # for the launcher to record the end, and for handles to hear of it
 
 
-def resize(path: str, identity: Identity, size: tuple[int, int], deadline: Deadline) -> None:
-    """Resize unless somebody leads. Detach in the same write gives the lead straight back."""
-    with redial(path, identity, deadline) as connection:
-        connection.part((Tag.RESIZE, frames.SIZE.pack(*size)), (Tag.DETACH, b""), deadline=deadline)
+def resize(store: Store, identity: Identity, size: tuple[int, int], deadline: Deadline) -> bool:
+    """Resize unless somebody leads. Returns False if the terminal is seen to keep another size."""
+    # Detach in the same write gives the lead straight back. Neither has a reply, so a connection
+    # that dropped looks like a leader who stayed, until a second try.
+    for _ in range(2):
+        with redial(store.socket, identity, deadline) as connection:
+            request = (Tag.RESIZE, frames.SIZE.pack(*size)), (Tag.DETACH, b"")
+            connection.part(*request, deadline=deadline)
+        if Device(identity[0], store.name).size() in (None, size):
+            return True
+    return False
 
 
 def stop_daemon(store: Store, identity: Identity, deadline: Deadline) -> None:

@@ -9,7 +9,7 @@ from .._deadline import Deadline
 from .._errors import SessionNotFound, SessionUnreachable, UnsupportedDaemon, ZmxError
 from .._pure import frames, labels
 from .._pure.frames import PING, Dialect, Info, Tag
-from .connection import Connection, LinkLost, silent
+from .connection import Connection, Crowded, LinkLost, silent
 
 Identity = tuple[int, int]
 # Yields the connection that it must next read, so that one thread can run many at once.
@@ -26,7 +26,10 @@ class OutdatedDaemon(UnsupportedDaemon):
 
 def dial(path: str, deadline: Deadline, dialect: Dialect | None = None) -> Connection:
     """A greeted connection to whichever session has this socket now."""
-    ((_, outcome),) = _run({path: _greet(path, dialect)}, deadline)
+    for _ in deadline.polls(0.05):
+        ((_, outcome),) = _run({path: _greet(path, dialect)}, deadline)
+        if not isinstance(outcome, Crowded):
+            break
     if isinstance(outcome, ZmxError):
         raise outcome
     return outcome
@@ -54,22 +57,6 @@ def survey(
             if isinstance(outcome, Connection):
                 outcome.close()
             yield path, outcome
-
-
-def join(first: Connection, deadline: Deadline) -> Connection:
-    """A connection to keep, to the session that `first` greeted, which cannot be the leader.
-
-    `zmx detach` forgets to clear the leader, which the daemon knows by descriptor number, so a
-    new client can inherit the lead. Closing one that has that number clears it. So we first take
-    all the low numbers together, and give them back.
-    """
-    with contextlib.ExitStack() as stack:
-        count = min(16 + first.info.clients, 64)
-        *_, last = (
-            stack.enter_context(Connection(first.path, first.dialect)) for _ in range(count)
-        )
-        last.request(PING, deadline=deadline)
-    return redial(first.path, first.info.identity, deadline, first.dialect)
 
 
 def _run(
@@ -105,8 +92,9 @@ def _run(
 def _greet(path: str, dialect: Dialect | None) -> _Greeting:
     # A daemon drops its clients on `zmx detach` and when it ends. Only another try tells which.
     for _ in range(4):
+        connection = Connection(path, dialect or Dialect.OLD)
         with contextlib.suppress(LinkLost), contextlib.ExitStack() as on_failure:
-            connection = on_failure.enter_context(Connection(path, dialect or Dialect.OLD))
+            on_failure.enter_context(connection)
             if dialect is None and (yield from _detect(connection)) is Dialect.V1:
                 connection.close()
                 connection = on_failure.enter_context(Connection(path, Dialect.V1))

@@ -102,7 +102,7 @@ def launch(
             connection = on_failure.enter_context(dial(place.socket, deadline))
             if connection.info.root != gate.root:
                 raise _taken(place)
-            _furnish(connection, program, pid, deadline)
+            _furnish(place, connection, program, pid, deadline)
             yield connection, on_failure
             gate.release(program, deadline)
             on_failure.pop_all()
@@ -195,14 +195,16 @@ def _check_daemon(
         ) from None
 
 
-def _furnish(connection: Connection, program: Program, pid: int, deadline: Deadline) -> None:
+def _furnish(
+    place: Store, connection: Connection, program: Program, pid: int, deadline: Deadline
+) -> None:
     """Give the session its labels and size, on the proof that it is ours."""
     connection.labels = {**program.labels, labels.PID: str(pid)}
     if program.startup.pid_label:
         connection.labels[program.startup.pid_label] = str(pid)
     connection.request((Tag.LABEL_SET, labels.encode(connection.labels)), deadline=deadline)
     if program.size != DEFAULT_SIZE:
-        resize(connection.path, connection.info.identity, program.size, deadline)
+        resize(place, connection.info.identity, program.size, deadline)
     # Before 1.0 the first attach gets a blank screen, unless a Write came first. The line that
     # it types is swallowed at the gate.
     priming = [(Tag.WRITE, bytes(4))] if connection.dialect is Dialect.OLD else []

@@ -1,13 +1,14 @@
 """Finding a session by name: its daemon, or failing that its exit record."""
 
-import os
+import contextlib
 
 from .._deadline import Deadline
 from .._errors import NotOwner, SessionNotFound, SessionUnreachable
 from .._pure import labels
+from .._pure.frames import PING
 from . import record
 from .connection import Connection, LinkLost, silent
-from .dial import dial, join
+from .dial import dial, redial
 from .store import Store
 
 
@@ -34,13 +35,10 @@ def _find(store: Store, deadline: Deadline) -> Connection | record.Record:
             if ended := record.load(store):
                 return ended
             raise
-        except LinkLost:
-            continue
         first.close()
         store.prepare()
-        _await_creator(store, deadline)
         try:
-            connection = join(first, deadline)
+            connection = join(store, first, deadline)
         except (SessionNotFound, LinkLost):
             continue  # it has just ended, or dropped its clients
         # An exit that is not on record yet will be announced on the connection.
@@ -52,11 +50,20 @@ def _find(store: Store, deadline: Deadline) -> Connection | record.Record:
     raise silent(store.socket, f"could not be joined in {deadline}")
 
 
-def _await_creator(store: Store, deadline: Deadline) -> None:
-    """A session that is still being created has no labels, and would swallow input."""
-    if os.path.exists(store.path("lock")):
-        with store.naming(deadline) as held:
-            if not held:
-                raise SessionUnreachable(
-                    f"session {store.name!r} is still being created: try again"
-                )
+def join(store: Store, first: Connection, deadline: Deadline) -> Connection:
+    """A connection to keep, to the session that `first` greeted, which cannot be the leader.
+
+    `zmx detach` forgets to clear the leader, which the daemon knows by descriptor number, so a
+    new client can inherit the lead. Closing one that has that number clears it. So we first take
+    all the low numbers together, and give them back.
+    """
+    # Holding the name keeps such bursts from overflowing the daemon's backlog. It also waits out
+    # a creator, whose session has no labels yet and would swallow input.
+    with store.naming(deadline) as held:
+        if not held:
+            raise SessionUnreachable(f"session {store.name!r} is still being set up: try again")
+        with contextlib.ExitStack() as stack:
+            for _ in range(min(16 + first.info.clients, 64)):
+                last = stack.enter_context(Connection(store.socket, first.dialect))
+            last.request(PING, deadline=deadline)
+        return redial(store.socket, first.info.identity, deadline, first.dialect)
