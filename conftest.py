@@ -1,0 +1,101 @@
+"""Chooses the daemon for the tests and the examples, and keeps them from the user's sessions."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+
+import hypothesis
+import psutil
+import pytest
+
+# Not the `pythonpath` setting: that would put the checkout ahead of the wheel that tox installs.
+sys.path.append(os.path.dirname(__file__))
+from harness import eventually  # noqa: E402
+
+pytest_plugins = ["pytester"]
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis.settings.load_profile("seeded")
+
+_STEERING = ("ZMX_SESSION", "ZMX_SESSION_PREFIX", "ZMXSESSION_BUILTIN")
+_STEERING += ("BACKEND_TYPE", "BOTMUX_SANDBOX")
+_RUN = "ZMXSESSION_TEST_RUN"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--real-zmx", action="store_true", help="use the zmx on PATH as the daemon")
+    parser.addoption("--stress", action="store_true", help="run the stress tests")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "stress" and not config.getoption("--stress")) or None
+
+
+def pytest_generate_tests(metafunc):
+    if "daemon" in metafunc.fixturenames:
+        real = metafunc.config.getoption("--real-zmx")
+        metafunc.parametrize("daemon", ["zmx"] if real else ["1.0", "0.7"])
+
+
+def pytest_report_header(config):
+    if not config.getoption("--real-zmx"):
+        return "daemon: built-in, in both dialects"
+    if not (path := shutil.which("zmx")):
+        return "daemon: real zmx, but none is on PATH"
+    with tempfile.TemporaryDirectory() as folder:
+        env = os.environ | {"ZMX_DIR": folder}
+        said = subprocess.run([path, "version"], env=env, capture_output=True, text=True).stdout
+    return f"daemon: {path}, {' '.join(said.split()[:2])}"
+
+
+@pytest.fixture
+def real_zmx(request):
+    """The path of the real zmx, for the tests that need its commands."""
+    if not request.config.getoption("--real-zmx"):
+        pytest.skip("needs real zmx: run `tox -e e2e`")
+    if not (path := shutil.which("zmx")):
+        required = os.environ.get("ZMXSESSION_REQUIRE_ZMX") == "1"
+        (pytest.fail if required else pytest.skip)("zmx is not on PATH")
+    return path
+
+
+@pytest.fixture
+def zmx_options(request, daemon):
+    if daemon == "zmx":
+        return {"binary": request.getfixturevalue("real_zmx")}
+    return {"builtin": daemon}
+
+
+@pytest.fixture
+def zmx(zmx_server, daemon, monkeypatch):
+    """The test's Zmx, which is also the default here and in child processes."""
+    monkeypatch.setenv("ZMX_DIR", zmx_server.socket_dir)
+    monkeypatch.setenv("ZMXSESSION_BUILTIN", "0" if daemon == "zmx" else daemon)
+    return zmx_server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_and_tidy(tmp_path_factory):
+    home, token = tmp_path_factory.mktemp("home"), os.urandom(8).hex()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in _STEERING:
+            patch.delenv(name, raising=False)
+        patch.setenv("ZMX_DIR", os.path.join(os.devnull, "unset"))
+        patch.setenv("HOME", str(home))
+        patch.setenv("TERM", "xterm-256color")
+        patch.setenv("LC_ALL", "en_US.UTF-8" if psutil.MACOS else "C.UTF-8")
+        patch.setenv(_RUN, token)
+        yield
+
+    def left_behind():
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.pid != os.getpid() and process.environ().get(_RUN) == token:
+                    yield process
+
+    with contextlib.suppress(AssertionError):
+        eventually(lambda: not any(left_behind()))  # zmx's daemon outlasts its session by 0.5 s
+    assert [process.cmdline() for process in left_behind()] == []

@@ -1,0 +1,66 @@
+"""Small programs to run in sessions. Each prints `ready` once it is."""
+
+import sys
+import textwrap
+
+BASH = ["bash", "--norc", "--noprofile"]
+
+_PRELUDE = """
+import hashlib, os, select, signal, sys, termios, time, tty
+def say(*words): os.write(1, " ".join(map(str, words)).encode() + b"\\r\\n")
+def read(count):
+    data = bytearray()
+    while len(data) < count: data += os.read(0, min(count - len(data), 65536))
+    return bytes(data)
+def read_until(end):
+    data = bytearray()
+    while not data.endswith(end): data += os.read(0, 1)
+    return bytes(data)
+"""
+
+
+def python(source, *arguments):
+    return [sys.executable, "-ISc", _PRELUDE + textwrap.dedent(source), *map(str, arguments)]
+
+
+def raw(source, *arguments):
+    return python("tty.setraw(0); say('ready')\n" + textwrap.dedent(source), *arguments)
+
+
+def recorder(path, setup=""):
+    """Appends all of its input to a file."""
+    return python(
+        f"""
+        file = open(sys.argv[1], "ab", 0)
+        tty.setraw(0); os.write(1, {setup!r}.encode()); say("ready")
+        while data := os.read(0, 65536): file.write(data)
+        """,
+        path,
+    )
+
+
+#: Reports its size whenever that changes, and what it is sent.
+SIZES = python("""
+    def report(*_): say("size %dx%d" % termios.tcgetwinsize(0))
+    signal.signal(signal.SIGWINCH, report)
+    tty.setraw(0); report(); say("ready")
+    while data := os.read(0, 1024): say("got", data)
+""")
+
+#: An agent's prompt: asks for bracketed paste, shows its draft, and takes a CR for text if it
+#: comes in the same read as other input. It ignores the first argv[1] presses of Enter.
+COMPOSER = python("""
+    tty.setraw(0); os.write(1, b"\\x1b[?2004h"); say("ready")
+    draft, deaf = b"", int(sys.argv[1])
+    while data := os.read(0, 65536):
+        if data == b"\\r" and deaf:
+            deaf -= 1
+        elif data == b"\\r":
+            say("\\r\\nsubmitted", draft); draft = b""
+        elif set(data) == {0x15}:
+            draft = b""
+        else:
+            draft += data.replace(b"\\x1b[200~", b"").replace(b"\\x1b[201~", b"")
+        os.write(1, b"\\r\\x1b[Kdraft: %d bytes" % len(draft))
+        time.sleep(0.05)
+""")

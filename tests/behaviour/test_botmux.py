@@ -1,0 +1,183 @@
+import os
+import re
+import time
+
+import psutil
+import pytest
+
+from harness import eventually, running, wire
+from harness.programs import COMPOSER, python, raw
+from zmxsession import (
+    Exited,
+    ExitStatus,
+    Gap,
+    NotOwner,
+    ScreenAppended,
+    ScreenReset,
+    SessionExists,
+    SessionExited,
+    SessionNotFound,
+    State,
+    botmux,
+)  # fmt: skip
+from zmxsession._pure.frames import Tag
+from zmxsession._system import launch
+from zmxsession.botmux import Bot, RunnerEvent, Worker
+
+ID, TWIN = "12345678-aaaa", "12345678-bbbb"
+
+
+def test_the_labels_and_gate_are_what_botmux_expects(zmx, monkeypatch):
+    held, release = [], launch.Gate.release
+
+    def look(gate, *arguments):
+        (program,) = psutil.Process(gate.root).children()
+        held.extend([program.pid, program.cmdline(), zmx.info("bmx-12345678").labels])
+        release(gate, *arguments)
+
+    monkeypatch.setattr(launch.Gate, "release", look)
+    with Worker.start(ID, ["cat"], zmx=zmx) as worker:
+        pid, command, labels = held
+        nonce = labels.pop("botmux.gate_nonce")
+        assert re.fullmatch("[0-9a-f]{32}", nonce)
+        assert f"botmux-zmx-private-release-gate-v1:{nonce}" in command
+        assert labels == {
+            "botmux.transport": "tail-send-v1",
+            "botmux.session": ID,
+            "botmux.launch_pid": str(pid),
+        }
+        assert (worker.pid, psutil.Process(pid).cmdline()) == (pid, ["cat"])
+        assert worker.row == {"backendType": "zmx", "backendSessionName": "bmx-12345678"}
+
+
+def test_suspend_reattach_and_close(zmx):
+    with pytest.raises(SessionNotFound):
+        Worker.reattach(ID)
+    with Worker.start(ID, ["cat"]) as first:
+        first.submit("kept", pause=0)
+        first.session.expect("kept\nkept")
+    with pytest.raises(SessionExists):
+        Worker.start(ID, ["cat"])
+    second = Worker.reattach(ID)
+    updates = second.updates(10)
+    assert [next(updates), next(updates)] == [Gap(), ScreenReset("kept\nkept")]
+    second.close()
+    assert (running(first.pid), zmx.list()) == (False, [])
+
+
+def test_a_session_is_never_taken_by_name_alone(zmx, zmx_session):
+    Worker.start(ID, ["cat"]).suspend()
+    zmx_session(["cat"], name="bmx-stranger")
+    for other in (TWIN, "stranger"):
+        for action in (Worker.reattach, botmux.close, botmux.attach):
+            with pytest.raises(NotOwner):
+                action(other)
+    assert [row.state for row in zmx.list()] == [State.ALIVE] * 2
+    botmux.close(ID)
+    botmux.close(ID)
+    assert len(zmx.list()) == 1
+
+
+def test_the_daemon_stays_for_3_seconds_after_the_program(zmx):
+    began = time.monotonic()
+    with Worker.start(ID, ["sh", "-c", "exit 2"]) as worker:
+        assert list(worker.updates(10))[-1] == Exited(ExitStatus(2))
+    with pytest.raises(SessionExited):
+        Worker.reattach(ID)
+    eventually(lambda: not os.path.exists(f"{zmx.socket_dir}/bmx-12345678"))
+    assert time.monotonic() - began >= 3
+
+
+def test_restore_classifies_every_session(zmx):
+    Worker.start(ID, ["cat"]).suspend()
+    with Worker.start("finished", ["true"]) as worker:
+        worker.session.wait(10)
+    with wire.FalseDaemon(f"{zmx.socket_dir}/bmx-stuck"):
+        states = botmux.restore([ID, TWIN, "finished", "stuck", "gone"])
+    assert [state.value for state in states.values()] == [
+        "alive",
+        "missing",
+        "exited",
+        "unknown",
+        "missing",
+    ]
+
+
+def test_updates_carry_text_hidden_events_and_gaps(zmx):
+    program = raw(r"""
+        import base64
+        read(1); say("more"); read(1)
+        event = b"\x1b]777;botmux:final:" + base64.b64encode('{"text": "好"}'.encode()) + b"\a"
+        for byte in b"\x1b]777;notify;x\a" + event + b"\x1b]777;botmux:x:!\a": os.write(1, bytes([byte]))
+        read(1)
+    """)
+    with Worker.start(
+        ID, program, bot=Bot("mira", backend_type="zmx"), hidden_events=True
+    ) as worker:
+        worker.session.expect("ready")
+        assert next(worker.updates(10)) == ScreenReset("ready")
+        worker.session.send("x")
+        assert next(worker.updates(10)) == ScreenAppended("\nmore")
+        worker.session.send("x")
+        updates = worker.updates(10)
+        assert [next(updates), next(updates)] == [RunnerEvent("final", {"text": "好"}), Gap()]
+        wire.detach_all(zmx, worker.session.name)
+        assert [next(updates), next(updates)] == [Gap(), ScreenReset("ready\nmore")]
+
+
+def test_settle_captures_anew_or_gives_the_last_good_screen(zmx):
+    with Worker.start(ID, raw("read(1)")) as worker:
+        worker.session.wait_for("ready")
+        before = worker.session.screen()
+        after = worker.settle()
+        assert after is not before
+        with wire.frozen(wire.daemon_of(worker.session)):
+            assert worker.settle(timeout=0.05) is after
+
+
+def test_two_ctrl_cs_stay_apart_and_a_failed_escape_is_retried(zmx, proxy):
+    with Worker.start(ID, raw("while True: say(read(1))")) as worker:
+        worker.session.expect("ready")
+        began = time.monotonic()
+        for _ in range(2):
+            worker.interrupt()
+            worker.session.expect(r"b'\x03'")
+        assert time.monotonic() - began >= 0.55
+        proxy.cut_when(lambda data: 0 if data[0] == Tag.SEND else None)
+        worker.escape()
+        assert worker.session.wait_for(r"b'\x1b'")
+        assert proxy.has_cut
+
+
+@pytest.mark.parametrize(
+    ("tool", "pastes"), [("codex", True), ("claude-code", False), ("cursor", False)]
+)
+def test_each_tool_is_submitted_to_in_its_own_way(zmx, tool, pastes):
+    program = raw(r"os.write(1, b'\x1b[?2004h>'); say(read_until(b'\r'))")
+    with Worker.start(ID, program, bot=Bot(tool, backend_type="zmx")) as worker:
+        worker.session.expect(">")
+        worker.submit("hi")
+        worker.session.expect(r"b'\x1b[200~hi\x1b[201~\r'" if pastes else r"b'hi\r'")
+
+
+def test_a_confirmation_repeats_only_enter(zmx):
+    with Worker.start(ID, [*COMPOSER, "1"]) as worker:
+        worker.session.expect("ready")
+        worker.submit("hi", confirm=lambda: "submitted" in worker.session.wait_idle(0.2).text)
+        assert re.findall("submitted .*", worker.settle().text) == ["submitted b'hi'"]
+
+
+def test_a_bots_credentials_reach_only_its_program(zmx, tmp_path):
+    bot = Bot("codex", backend_type="zmx", env={"TOKEN": "s3cret"}, working_dir=str(tmp_path))
+    with Worker.start(
+        ID, python("say(os.environ['TOKEN'], os.getcwd()); read(1)"), bot=bot
+    ) as worker:
+        worker.session.expect(f"s3cret {tmp_path.resolve()}")
+        assert "s3cret" not in f"{bot!r}{os.environ}{wire.daemon_of(worker.session).environ()}"
+
+
+def test_a_refusal_starts_nothing(zmx, monkeypatch):
+    monkeypatch.setenv("BOTMUX_SANDBOX", "1")
+    with pytest.raises(botmux.Refused, match="BOTMUX_SANDBOX in the environment"):
+        Worker.start(ID, ["cat"])
+    assert os.listdir(zmx.socket_dir) == []

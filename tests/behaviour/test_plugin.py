@@ -1,0 +1,40 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import running
+
+
+def test_a_failure_shows_the_screens_and_nothing_is_left(zmx, pytester):
+    pytester.makepyfile("""
+        from zmxsession import Session
+        def test_it(zmx_session, zmx_server):
+            first = zmx_session(["sh", "-c", "echo $((6 * 7)); cat"])
+            with Session.create("own", ["sh", "-c", "echo $((7 * 8))"], zmx=zmx_server) as own:
+                own.wait()
+            first.expect("42")
+            print("made", first.pid, zmx_server.socket_dir)
+            assert False
+    """)
+    result = pytester.runpytest_subprocess("-n", "1")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*zmx screen: test-1*", "42", "*zmx screen: own*", "56"])
+    pid, folder = re.search(r"made (\d+) (\S+)", result.stdout.str()).groups()
+    assert (running(int(pid)), Path(folder).exists(), zmx.list()) == (False, False, [])
+
+
+def modules_after(statement):
+    source = f"import sys; {statement}; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", source], text=True).split())
+
+
+def test_the_plugin_loads_nothing_else():
+    added = modules_after("import zmxsession.pytest_plugin") - modules_after("import pytest")
+    assert added == {"zmxsession", "zmxsession.pytest_plugin"}
+
+
+def test_slow_imports_wait_until_they_are_needed():
+    slow = {"psutil", "pexpect", "pyghostty", "dotenv", "subprocess", "asyncio"}
+    assert not slow & modules_after("import zmxsession._cli; from zmxsession import Session")
+    assert not (slow | {"attrs"}) & modules_after("import zmxsession._system.supervisor")

@@ -1,0 +1,102 @@
+import io
+import os
+import signal
+import sys
+
+import pexpect
+import pytest
+from pexpect import replwrap
+from pexpect.spawnbase import SpawnBase
+
+from harness import running, wire
+from zmxsession import State, spawn
+
+
+@pytest.fixture
+def child(zmx):
+    children = []
+    yield lambda *args, **options: children.append(spawn(*args, **options)) or children[-1]
+    for each in children:
+        each.close()
+
+
+def test_pexpects_matching_logging_and_end(child):
+    log = io.BytesIO()
+    cat = child("cat", echo=False, logfile=log)
+    assert isinstance(cat, SpawnBase)
+    assert cat.sendline("one two") == 8
+    assert cat.expect([pexpect.EOF, r"t(\w+)\r\n"]) == 1
+    assert (cat.before, cat.match[1], log.getvalue()) == (b"one ", b"wo", b"one two\none two\r\n")
+    with pytest.raises(pexpect.TIMEOUT, match="session: spawn-"):
+        cat.expect("never", timeout=0.05)
+    cat.sendeof()
+    assert (cat.read(), cat.eof(), cat.isalive(), cat.exitstatus) == (b"", True, False, 0)
+
+
+def test_output_is_exact_to_the_last_byte(child):
+    assert child("seq", ["20000"]).read() == b"".join(b"%d\r\n" % n for n in range(1, 20001))
+
+
+def test_echo_size_directory_and_environment(child):
+    shell = child("sh", encoding="utf-8", cwd="/", env={"PATH": os.defpath, "A": "好"})
+    assert (shell.getwinsize(), shell.getecho()) == ((24, 80), True)
+    shell.setwinsize(30, 90)
+    shell.setecho(False)
+    assert shell.waitnoecho()
+    shell.sendline("echo $A $PWD $(stty size)")
+    shell.expect_exact("好 / 30 90")
+    assert "echo" not in shell.before
+
+
+def test_signals(child):
+    stubborn = child(
+        "sleep 100", ignore_sighup=True, preexec_fn=lambda: signal.signal(2, signal.SIG_IGN)
+    )
+    assert not stubborn.terminate()
+    assert stubborn.terminate(force=True)
+    assert (stubborn.exitstatus, stubborn.signalstatus) == (None, signal.SIGKILL)
+
+
+def test_close_ends_the_child(child, zmx):
+    with child("cat", name="a") as cat:
+        assert zmx.state("a") is State.ALIVE
+    assert (running(cat.pid), cat.signalstatus, zmx.list()) == (False, signal.SIGHUP, [])
+
+
+def test_only_a_detached_child_outlives_the_script(script, zmx):
+    source = "from zmxsession import spawn; a, b = spawn('cat', name='a'), spawn('cat', name='b'); b.detach()"
+    assert script(source).wait() == 0
+    assert [row.name for row in zmx.list()] == ["b"]
+    with spawn.connect("b", encoding="utf-8") as cat:
+        cat.sendline("x")
+        assert cat.readline() == "x\r\n"
+
+
+def test_errors_are_pexpects(child, zmx):
+    with pytest.raises(pexpect.ExceptionPexpect, match="not found"):
+        child("no-such-program")
+    with pytest.raises(OSError, match="/no/where"):
+        child("cat", cwd="/no/where")
+    cat = child("cat", name="a")
+    wire.detach_all(zmx, "a")
+    with pytest.raises(pexpect.ExceptionPexpect, match="lost"):
+        cat.expect("x")
+    cat.sendline("x")
+    cat.expect("x")
+
+
+def test_replwrap(child):
+    shell = child("sh", encoding="utf-8", env={"PATH": os.defpath, "PS1": "$ "})
+    wrapped = replwrap.REPLWrapper(shell, r"\$ ", "PS1='{}' PS2='{}'")
+    assert wrapped.run_command("echo $((6 * 7))").strip() == "42"
+
+
+def test_interact(zmx):
+    source = "from zmxsession import spawn; spawn('cat').interact(output_filter=bytes.upper); print('back')"
+    with pexpect.spawn(sys.executable, ["-c", source]) as person:
+        assert person.waitnoecho()
+        person.send("hi\r")
+        person.expect("HI\r\nHI\r\n")
+        person.sendcontrol("]")
+        person.expect("back")
+        person.expect(pexpect.EOF)

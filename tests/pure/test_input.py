@@ -1,0 +1,86 @@
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from zmxsession import InvalidArgument
+from zmxsession._builtin.rules import is_typing
+from zmxsession._pure import inputs, keys, script
+from zmxsession._pure.echo import reply_start
+
+
+@pytest.mark.parametrize(
+    ("name", "sent"),
+    {
+        "a": "a", "好": "好", "-": "-", "Enter": "\r", "C-c": "\x03", "^C": "\x03", "C-Space": "\0",
+        "M-x": "\x1bx", "C-M-a": "\x1b\x01", "S-a": "A", "BSpace": "\x7f", "BTab": "\x1b[Z",
+        "Up": "\x1b[A", "C-Left": "\x1b[1;5D", "F1": "\x1bOP", "F12": "\x1b[24~", "PgDn": "\x1b[6~",
+        "S-DC": "\x1b[3;2~", "S-Enter": "\x1b[13;2u", "M-Enter": "\x1b\r", "escape": "\x1b",
+    }.items(),
+)  # fmt: skip
+def test_key_names(name, sent):
+    assert keys.encode(name) == sent.encode()
+
+
+@pytest.mark.parametrize("name", ["", "Entre", "C-", "F13", "X-a", "hunter2"])
+def test_an_unknown_key_is_an_error_that_does_not_repeat_it(name):
+    with pytest.raises(InvalidArgument, match="unknown key") as caught:
+        keys.encode(name)
+    assert "hunter2" not in str(caught.value)
+
+
+@given(st.text(st.characters(max_codepoint=0xA0)))
+def test_pasted_text_holds_no_key(text):
+    assert all(each.isprintable() or each in "\n\t\xa0" for each in keys.as_text(text))
+
+
+@given(
+    st.lists(st.sampled_from([b"x", b"\x1b", keys.PASTE_START, keys.PASTE_END])), st.integers(6, 20)
+)
+def test_pieces_keep_paste_markers_whole(parts, most):
+    data, at, is_open = b"".join(parts), 0, False
+    while at < len(data):
+        piece = inputs.cut(data, at, most)
+        at, is_open = at + len(piece), inputs.paste_open(piece, is_open)
+        assert is_open == inputs.paste_open(data[:at], False)
+
+
+@given(st.text("x\r\x15").map(str.encode), st.integers(0, 4))
+def test_line_lengths_count_what_was_already_typed(data, typed):
+    lines = (b"x" * typed + data).replace(b"\x15", b"\r").split(b"\r")
+    expected = len(lines[-1]) if max(map(len, lines)) <= 4 else None
+    assert inputs.unfinished_line(data, typed, b"\r\x15", 4) == expected
+
+
+@settings(max_examples=30)
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0")), st.integers(1, 300))
+def test_any_command_reaches_the_shell_unchanged_in_short_ascii_lines(text, repeats):
+    command = (text * repeats + ".").encode()[-20_000:]
+    lines = script._quote(b" " + command).split("\n")
+    assert all(line.isascii() and line.isprintable() and len(line) < 800 for line in lines)
+    source = "printf %s " + "\n".join(lines)
+    assert (
+        subprocess.run(["sh"], input=source.encode(), capture_output=True).stdout == b" " + command
+    )
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        b"\r\n",
+        b"\n\x1b[90m2\x1b[6G\x1b[1A\x1b[1B\x1b[2K\x1b[1A\r\r\n",
+        b"\x1b[2A\x1b[J> ab\r\ncd\r\nef\r\n",
+        b"\x1b[2A\x1b[J> abcdef\r\n",
+    ],
+    ids=["plain", "hint below", "redrawn in rows", "redrawn and wrapped"],
+)
+def test_the_reply_starts_behind_the_echo(echo):
+    assert reply_start(echo[:-1], b"abcdef") is None
+    assert reply_start(echo + b"reply\r\nmore\r\n", b"abcdef") == len(echo)
+
+
+def test_keys_take_the_lead_and_terminal_reports_do_not():
+    assert all(map(is_typing, [b"a", b"\r", b"\x1b[3~", b"\x1b[1;5C", b"\x1b[97;1u"]))
+    reports = [b"\x1b[3;4R", b"\x1b[I", b"\x1b[?62c", b"\x1b]11;rgb:0/0/0\x07", b"\x1b[97;1:3u"]
+    assert not any(map(is_typing, reports))

@@ -1,0 +1,107 @@
+import json
+
+import pytest
+
+from zmxsession import botmux
+from zmxsession.botmux import ConfigError, Refused
+
+
+@pytest.fixture
+def bot(tmp_path):
+    def load(entry=None, dotenv=None, text=None):
+        text = text or json.dumps([{"cliId": "codex", **(entry or {})}]).encode()
+        (tmp_path / "bots.json").write_bytes(text)
+        if dotenv is not None:
+            (tmp_path / ".env").write_bytes(dotenv)
+        return botmux.load_bots(tmp_path)[0]
+
+    return load
+
+
+def test_the_bot_beats_the_environment_which_beats_the_file_which_beats_tmux(bot, monkeypatch):
+    assert botmux.backend_for(bot()) == "tmux"
+    assert botmux.backend_for(bot(dotenv=b"BACKEND_TYPE=zmx")) == "zmx"
+    monkeypatch.setenv("BACKEND_TYPE", "pty")
+    assert botmux.backend_for(bot()) == "pty"
+    assert botmux.backend_for(bot({"backendType": "zmx"})) == "zmx"
+
+
+@pytest.mark.parametrize(
+    "dotenv",
+    [
+        b"\xef\xbb\xbfBACKEND_TYPE=zmx\r\n",
+        b"# note\r\n\r\nexport BACKEND_TYPE='zmx'\r\n",
+        b'BACKEND_TYPE = "ZMX"  # why\n',
+        b"backend_type=Zmx",
+        b"BACKEND_TYPE=tmux\nBACKEND_TYPE=zmx\n",
+    ],
+)
+def test_dotenv_as_people_type_it(bot, dotenv):
+    assert botmux.backend_for(bot(dotenv=dotenv)) == "zmx"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_bots_json_as_people_save_it(bot, encoding):
+    text = (
+        '[\r\n{"CliId": "Codex", "name": "好", "backendtype": " ZMX", "x": 1, "env": {"N": 1}}]\r\n'
+    )
+    loaded = bot(text=text.encode(encoding))
+    assert (loaded.cli_id, loaded.name, loaded.env, botmux.backend_for(loaded)) == (
+        "codex",
+        "好",
+        {"N": "1"},
+        "zmx",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (b'[\n{"cliId": "a",}]', "line 2"),
+        (b'{"cliId": "a"}', "list of bots"),
+        (b"[{}]", "bot 1: cliId is missing"),
+        (b'[{"cliId": 1}]', "must be a string"),
+        (b'[{"cliId": "a", "env": ["K=v"]}]', "env must map"),
+        (b'[{"cliId": "a", "sandbox": true, "Sandbox": false}]', "more than once"),
+        (b'[{"cliId": "caf\xe9"}]', "UTF-8"),
+    ],
+)
+def test_a_wrong_bots_json_is_named_with_the_cause(bot, text, cause):
+    with pytest.raises(ConfigError, match=f"bots.json.*{cause}"):
+        bot(text=text)
+
+
+@pytest.mark.parametrize(
+    ("dotenv", "cause"),
+    [
+        (b"A=1\n\nK='s3cret\n", "line 3"),
+        (b"BOTMUX_SANDBOX: 1", "line 1"),
+        ("A=1".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_wrong_dotenv_is_named_with_the_cause(bot, dotenv, cause):
+    with pytest.raises(ConfigError, match=rf"\.env.*{cause}") as caught:
+        botmux.check(bot({"backendType": "zmx"}, dotenv))
+    assert "s3cret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("entry", "dotenv", "reason"),
+    [
+        ({"backendType": "tmux"}, None, "opt in"),
+        ({"sandbox": True}, None, "asks for a sandbox"),
+        ({"readIsolation": "TRUE"}, None, "readIsolation"),
+        ({"sandbox": False}, b"export botmux_sandbox='1'", "BOTMUX_SANDBOX in .*env"),
+        ({"sandbox": "maybe"}, None, "neither true nor false"),
+        ({"sandbox": {}}, None, "neither true nor false"),
+        ({"cliId": "codex-app"}, None, "hidden events"),
+    ],
+)
+def test_refusals(bot, entry, dotenv, reason):
+    with pytest.raises(Refused, match=reason):
+        botmux.check(bot({"backendType": "zmx", **entry}, dotenv))
+
+
+def test_a_sandbox_that_is_off_is_no_obstacle(bot):
+    entry = {"backendType": "zmx", "cliId": "dsh", "sandbox": None, "readIsolation": "false"}
+    assert botmux.check(bot(entry, b"BOTMUX_SANDBOX=0"), hidden_events=True) is None

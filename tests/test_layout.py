@@ -1,0 +1,42 @@
+import ast
+from pathlib import Path
+
+import zmxsession
+
+PACKAGE = Path(zmxsession.__file__).parent
+LAYERS = [
+    {"_errors", "_deadline", "_values", "_events"},
+    {"_pure"},
+    {"_system", "_builtin"},
+    {"_live"},
+    {"_zmx"},
+    {"_session"},
+    {"__init__", "_spawn", "_cli", "botmux", "pytest_plugin", "__main__"},
+]
+LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
+
+
+def test_imports_point_downwards():
+    upwards = []
+    for path in PACKAGE.rglob("*.py"):
+        parts = path.relative_to(PACKAGE).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
+                target = (node.module or "__init__").partition(".")[0]
+                upwards += [(parts, target)] * (LEVEL[target] > LEVEL[parts[0]])
+    assert upwards == []
+
+
+def test_every_public_name_loads():
+    assert all(getattr(zmxsession, name) for name in zmxsession.__all__)
+
+
+def test_each_error_has_its_own_documented_exit_code():
+    errors = zmxsession.ZmxError.__subclasses__()
+    codes = {
+        each.__name__: each.exit_code for each in errors if each.__name__ in zmxsession.__all__
+    }
+    assert len(set(codes.values())) == len(codes) == 13
+    manual = (Path(__file__).parents[1] / "docs/api.md").read_text(encoding="utf-8")
+    for name, code in codes.items():
+        assert any(f"`{name}`" in line and f"| {code} |" in line for line in manual.splitlines())
