@@ -14,6 +14,7 @@ from .waits import Stream
 
 _READY_WAIT = 2.0  # for a program to start reading
 _ECHO_WAIT = 0.1  # of silence after the program has read the text
+_PROMPT_WAIT = 0.25
 _ECHO_LONGEST = 2.0
 _REDRAW = 16 << 10  # how much output an editor may spend on redrawing, besides the text
 
@@ -36,8 +37,9 @@ class Asker:
             with parts.sender.turn(deadline) as turn:
                 erase_draft(parts, turn, deadline)
                 for each in earlier:
-                    turn.write(encode(each) + b"\r")
+                    offset, _ = self._enter(turn, encode(each), encode(each), deadline)
                     turn.drain()
+                    self._await_prompt(offset, deadline)
                     ready = self._await_ready(deadline)
                 parts.reader.sync(deadline)
                 prompt = _last_line(parts.reader.recent(parts.reader.output.end, 1024))
@@ -66,6 +68,17 @@ class Asker:
             if self._line_reader is not None and self._line_reader == device.foreground():
                 break
         return False
+
+    def _await_prompt(self, offset: int, deadline: Deadline) -> None:
+        """Wait for text on a new line after `offset`, or for silence where there is no prompt."""
+        reader = self._parts.reader
+        while not reader.over and not deadline.expired:
+            end = reader.output.end
+            output = reader.recent(end, min(end - offset, _REDRAW))
+            if b"\n" in output and _last_line(output):
+                return
+            if not reader.wait_for_output(end, deadline.within(_PROMPT_WAIT)):
+                return
 
     def _enter(self, turn: Turn, data: bytes, text: bytes, deadline: Deadline) -> tuple[int, bool]:
         """Type a line. Returns the offset at Enter, and whether the echo runs on from there."""
