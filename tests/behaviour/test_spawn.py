@@ -100,3 +100,25 @@ def test_interact(zmx):
         person.sendcontrol("]")
         person.expect("back")
         person.expect(pexpect.EOF)
+
+
+@pytest.mark.parametrize(
+    "interrupt", [lambda bash: bash.kill(signal.SIGINT), spawn.sendintr], ids=["kill", "key"]
+)
+def test_a_signal_on_the_heels_of_a_prompt_is_not_missed(child, interrupt):
+    env = {"PATH": os.defpath, "PS1": "first:", "PS2": "more:"}
+    bash = child("bash --norc", env=env, echo=False, timeout=5)
+    bash.expect("first:")
+    for _ in range(30):
+        bash.sendline("echo 'open")
+        bash.expect("more:")
+        interrupt(bash)
+        bash.expect("first:")
+
+
+def test_a_child_that_never_rests_still_gets_its_signal(child):
+    busy = child("sh", ["-c", "echo go; while :; do :; done"])
+    busy.expect("go")
+    busy.kill(signal.SIGTERM)
+    busy.expect(pexpect.EOF)
+    assert busy.signalstatus == signal.SIGTERM
