@@ -62,6 +62,7 @@ def test_bots_json_as_people_save_it(bot, encoding):
         (b"[{}]", "bot 1: cliId is missing"),
         (b'[{"cliId": 1}]', "must be a string"),
         (b'[{"cliId": "a", "env": ["K=v"]}]', "env must map"),
+        (b'[{"cliId": "a", "env": {"A": "b", "K": null}}]', "env must map.*'K'"),
         (b'[{"cliId": "a", "sandbox": true, "Sandbox": false}]', "more than once"),
         (b'[{"cliId": "caf\xe9"}]', "UTF-8"),
     ],
@@ -105,3 +106,19 @@ def test_refusals(bot, entry, dotenv, reason):
 def test_a_sandbox_that_is_off_is_no_obstacle(bot):
     entry = {"backendType": "zmx", "cliId": "dsh", "sandbox": None, "readIsolation": "false"}
     assert botmux.check(bot(entry, b"BOTMUX_SANDBOX=0"), hidden_events=True) is None
+
+
+@pytest.mark.parametrize(
+    ("written", "first"), [("~/a b", "~/a b"), ("~/a, ~/b", "~/a"), (" ,/b,", "/b"), (",", None)]
+)
+def test_of_several_working_directories_the_first_counts(bot, written, first):
+    assert bot({"workingDir": written}).working_dir == first
+
+
+def test_another_spelling_in_dotenv_cannot_turn_the_sandbox_off(bot):
+    with pytest.raises(ConfigError, match=r"\.env: BOTMUX_SANDBOX is set more than once"):
+        botmux.check(bot({"backendType": "zmx"}, b"BOTMUX_SANDBOX=1\nbotmux_sandbox=0\n"))
+
+
+def test_a_bot_made_in_code_names_its_tool_in_any_case():
+    assert botmux.Bot("Cursor").cli_id == "cursor"

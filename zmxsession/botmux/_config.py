@@ -37,11 +37,15 @@ def _folder(home: Home) -> Path:
     return Path("~/.botmux" if home is None else home).expanduser()
 
 
+def _lower(text: str) -> str:
+    return text.lower()
+
+
 @attrs.frozen
 class Bot:
     """One entry of `bots.json`. `home` is the folder that holds it and `.env`."""
 
-    cli_id: str
+    cli_id: str = attrs.field(converter=_lower)
     name: str | None = None
     lark_app_id: str | None = None
     working_dir: str | None = None
@@ -83,7 +87,7 @@ def check(bot: Bot | None, *, hidden_events: bool = False) -> None:
         who = f"bot {bot.name or bot.lark_app_id or bot.cli_id!r} in {home / 'bots.json'}"
         if (backend := backend_for(bot)) != "zmx":
             raise Refused(f'{who} uses the {backend!r} backend: set "backendType": "zmx" to opt in')
-        if bot.cli_id.lower() in _HIDDEN_EVENT_TOOLS and not hidden_events:
+        if bot.cli_id in _HIDDEN_EVENT_TOOLS and not hidden_events:
             raise Refused(
                 f"{bot.cli_id} ends a turn with hidden events, which the screen does not show: "
                 "pass hidden_events=True and read them from updates(), or use another backend"
@@ -138,10 +142,16 @@ def _bot(pairs: _Pairs, path: Path, where: str) -> Bot:
     if not (cli_id := texts.pop("cli_id")):
         raise ConfigError(f"{where}: cliId is missing")
     env = _one(pairs, "env", where) or _Pairs()
-    if not isinstance(env, _Pairs) or not all(isinstance(v, str | int | float) for _, v in env):
+    if not isinstance(env, _Pairs):
         raise ConfigError(f"{where}: env must map names to strings")
+    for name, value in env:
+        if not isinstance(value, str | int | float):
+            raise ConfigError(f"{where}: env must map names to strings, and {name!r} has none")
+    # botmux takes a list of directories, separated by commas, and starts in the first.
+    folders = (folder.strip() for folder in (texts["working_dir"] or "").split(","))
+    texts["working_dir"] = next(filter(None, folders), None)
     return Bot(
-        cli_id.lower(),
+        cli_id,
         env={name: value if isinstance(value, str) else json.dumps(value) for name, value in env},
         sandbox=_one(pairs, "sandbox", where),
         read_isolation=_one(pairs, "readIsolation", where),
@@ -163,13 +173,13 @@ def _setting(name: str, home: Path) -> tuple[str | None, str]:
         text = "\0"
     if "\0" in text:
         raise ConfigError(f"{path} is not UTF-8: save it as that")
-    value = None
+    values = {}
     for line in parse_stream(io.StringIO(text)):
         if line.error or (line.key and line.value is None):
             # The line itself is left out: it may hold a credential.
             source = line.original.string
             number = line.original.line + source[: -len(source.lstrip())].count("\n")
             raise ConfigError(f"{path}, line {number}: expected NAME=value, with any quote closed")
-        if line.key and line.key.upper() == name:
-            value = line.value  # the last one counts, as in a shell
-    return value, f"{name} in {path}"
+        if line.key:
+            values[line.key] = line.value  # of one spelling, the last counts, as in a shell
+    return _one(values.items(), name, str(path)), f"{name} in {path}"
