@@ -4,6 +4,8 @@ import math
 import time
 from collections.abc import Iterator
 
+from ._errors import InvalidArgument
+
 TIMEOUT = 30.0
 _LONGEST_WAIT = 86_400.0  # poll() overflows on longer ones, so waiters loop until `expired`
 
@@ -13,6 +15,8 @@ class Deadline:
 
     def __init__(self, timeout: float | None) -> None:
         self.timeout = math.inf if timeout is None else timeout
+        if math.isnan(self.timeout):
+            raise InvalidArgument("a timeout is a number of seconds, or None for no limit")
         self.began = time.monotonic()
         self.at = self.began + self.timeout
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Self
@@ -158,12 +159,13 @@ class Session:
     def kill(self, *, timeout: Timeout = TIMEOUT) -> None:
         """End every process of the terminal's session, and return when the name is free."""
         reader, deadline = self._reader, Deadline(timeout)
-        control.kill(self._parts.store, reader.identity, reader.ended, deadline)
+        control.kill(self._parts.store, reader.identity, reader.ended or time.time(), deadline)
         reader.wait(lambda: reader.over, deadline)
 
     def signal(self, number: int) -> None:
         """Send a signal to the program."""
         self._reader.check()
+        self._parts.sender.await_rest()
         root = self._reader.identity[0]
         if not processes.in_session(self.pid, root) or not processes.is_local(root, self.name):
             raise SessionExited(f"the program in session {self.name!r} is not running here")
@@ -288,6 +290,8 @@ class Session:
         if method not in ("paste", "type") or attempts < 1 or not pause >= 0:
             raise InvalidArgument('method is "paste" or "type", attempts >= 1, and pause >= 0')
         parts, deadline = self._parts, Deadline(timeout)
+        if pause >= deadline.timeout:
+            raise InvalidArgument("the pause must be shorter than the timeout")
         press = parts.keys((key,), deadline)
         data = parts.pasted(text, deadline) if method == "paste" else encode(keys.as_text(text))
         submit.submit(parts, data, press, pause, confirm, attempts, deadline)

@@ -12,7 +12,6 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-import psutil
 from pexpect import EOF, TIMEOUT, ExceptionPexpect
 from pexpect.spawnbase import SpawnBase
 from pexpect.utils import split_command_line, which
@@ -31,7 +30,6 @@ else:
 _Filter = Callable[[bytes], bytes] | None
 
 _READ_AHEAD = 64 << 20
-_REST = 0.05  # the longest that a signal waits for a busy child
 _CONTROLS = {key: ord(key) & 0x1F for key in "@`abcdefghijklmnopqrstuvwxyz[{\\|]}^~_"} | {"?": 127}
 
 
@@ -220,8 +218,6 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         if (code := _CONTROLS.get(char.lower())) is None:
             return 0
         self._log(chr(code) if self.encoding else bytes([code]), "send")
-        if code == _CONTROLS["c"]:
-            self._let_rest()
         return self._write(bytes([code]))
 
     def sendeof(self) -> None:
@@ -274,16 +270,7 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
     def kill(self, sig: int) -> None:
         with contextlib.suppress(SessionExited):
             if self.isalive():
-                self._let_rest()
                 self.session.signal(sig)
-
-    def _let_rest(self) -> None:
-        """bash misses a signal that comes between its prompt and its wait for input."""
-        with contextlib.suppress(psutil.Error):
-            child = psutil.Process(self.pid)
-            for _ in Deadline(_REST).polls():
-                if child.status() != psutil.STATUS_RUNNING:
-                    return
 
     def terminate(self, force: bool = False) -> bool:
         for number in [signal.SIGHUP, signal.SIGCONT, signal.SIGINT] + [signal.SIGKILL] * force:

@@ -218,7 +218,7 @@ def test_submit_is_one_unit_against_other_senders(recorded, meanwhile):
     assert sorted(so_far().split()) == [b"a", b"b", b"c", b"d"]
 
 
-DIES_BEFORE_ENTER = "Session.connect(sys.argv[1]).submit('first\\nhalf', pause=100)"
+DIES_BEFORE_ENTER = "Session.connect(sys.argv[1]).submit('first\\nhalf', pause=25)"
 
 
 def test_a_dead_process_draft_is_erased(start, script):
@@ -293,3 +293,56 @@ def test_prompt_toolkit_takes_a_multi_line_prompt(zmx_session):
     session.expect(">")
     session.submit("first\n第二")
     assert "WARNING" not in session.expect("'first\\n第二'").before
+
+
+def test_ask_keeps_the_reply_whatever_the_length_of_the_question(zmx_session):
+    repl = zmx_session([sys.executable, "-q"], size=(24, 40))
+    for length in range(25, 85):
+        assert repl.ask(f"{length} #".ljust(length, "y"), until=">>> ") == str(length)
+
+
+def test_ask_gives_the_replies_to_several_lines(shell):
+    shell.run("PS1='Z> '", 10)
+    assert shell.ask("echo a\necho b", until="Z> ") == "a\nb"
+
+
+@pytest.mark.parametrize("argv", [BASH, ["dash"]], ids=["bash", "dash"])
+def test_ask_waits_out_a_question_that_timed_out(zmx_session, argv):
+    session = zmx_session(installed(argv), extra_env={"PS1": "$ "})
+    with pytest.raises(WaitTimeout):
+        session.ask("sleep 2.6; echo old", until="$ ", timeout=0.5)
+    assert session.ask("echo new", until="$ ") == "new"
+
+
+@pytest.mark.parametrize("reads", ["read -e -p 'name? ' x", "echo 'press ^C to stop'; read x"])
+def test_run_types_nothing_into_a_builtin_that_reads(zmx_session, reads):
+    session = zmx_session(BASH)
+    with pytest.raises(WaitTimeout):
+        session.run(reads, 0.6)
+    session.sendline("answer")
+    assert session.run("echo $x", 10).output == "answer\n"
+
+
+def test_another_handles_run_is_not_taken_for_an_answer(shell, connect):
+    shell.run("true", 10)
+    with pytest.raises(WaitTimeout):
+        shell.run("printf 'Continue? '; read x", 0.3)
+    other = connect(shell.name)
+    with pytest.raises(WaitTimeout, match="still busy"):
+        other.run("echo early", 0.3)
+    other.sendline("yes")
+    assert other.run("echo $x", 10).output == "yes\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows that dash is reading")
+def test_run_returns_when_the_shell_drops_the_line_by_itself(shell):
+    assert shell.run("sh -c 'kill -INT $$'", 10).exit_code == 130
+    assert shell.run("exec sh", 10).exit_code == 0
+
+
+def test_run_works_in_vi_command_mode(zmx_session):
+    session = zmx_session([*BASH, "-o", "vi"])
+    session.run("true", 10)
+    session.wait_idle(0.1)
+    session.send("half typed\x1bb")
+    assert session.run("echo ok", 10) == Result("ok\n", 0)

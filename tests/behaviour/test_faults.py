@@ -4,6 +4,7 @@ import itertools
 import os
 import resource
 import signal
+import sys
 import threading
 
 import psutil
@@ -23,6 +24,7 @@ from zmxsession import (
     State,
     ZmxError,
 )  # fmt: skip
+from zmxsession._system import launch
 
 START, END = b"\x1b[200~", b"\x1b[201~"
 
@@ -145,7 +147,7 @@ def test_descriptors_above_1024_work(zmx_session):
         lambda session: list(session.events()),
         lambda session: session.run("sleep 100"),
         lambda session: session.ask("sleep 100", until="never"),
-        lambda session: session.submit("text", pause=100),
+        lambda session: session.submit("text", pause=20),
         lambda session: session.send("sleep 100\r" + "#\r" * 500_000),
     ],
     ids=["expect", "wait_for", "wait_idle", "wait", "events", "run", "ask", "submit", "send"],
@@ -190,6 +192,7 @@ def test_a_cut_at_any_point_of_create_starts_the_program_once_or_not_at_all(zmx,
             continue
         proxy.disarm()
         with session:
+            session.history()  # a cut behind the last reply may only now be noticed
             session.sendline("first")
             session.wait_for("first\nfirst")
             assert (session.history(), session.size) == ("first\nfirst", (9, 50))
@@ -229,3 +232,74 @@ def test_a_cut_at_any_point_of_kill_still_kills(zmx, zmx_session, proxy):
         session.kill()
         proxy.disarm()
         assert (running(session.pid), zmx.state("a"), files_of(zmx)) == (False, State.MISSING, [])
+
+
+def test_ctrl_c_at_any_moment_of_a_send_leaves_the_lock_free(recorded):
+    session, so_far = recorded()
+    tracebacks = []  # as a REPL keeps them
+
+    def strike(frame, event, _):
+        if event in ("call", "c_return") and next(countdown) == 0:
+            raise KeyboardInterrupt
+
+    for moment in range(10_000):
+        countdown = iter(range(moment, -10_000, -1))
+        sys.setprofile(strike)
+        try:
+            session.sendline("x", timeout=5)
+            break
+        except KeyboardInterrupt as error:
+            tracebacks.append(error)
+        finally:
+            sys.setprofile(None)
+    assert len(tracebacks) > 20
+    assert set(so_far().split(b"\r")) == {b"x", b""}
+
+
+def test_a_fork_during_create_does_not_hold_the_program_back(script):
+    source = """
+        import warnings; warnings.simplefilter("ignore")
+        from zmxsession._system import launch
+        release, (waits, holds) = launch.Gate.release, os.pipe()
+        def fork_first(*arguments):
+            if os.fork() == 0: os.close(holds); os.read(waits, 1); os._exit(0)
+            release(*arguments)
+        launch.Gate.release = fork_first
+        print(Session.create("a", ["true"], timeout=10).wait(10).code)
+    """
+    assert script(source).stdout.read() == "0\n"
+
+
+def test_a_create_that_fails_after_the_release_leaves_no_program(zmx, monkeypatch):
+    release = launch.Gate.release
+
+    def then_ctrl_c(*arguments):
+        release(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(launch.Gate, "release", then_ctrl_c)
+    with pytest.raises(KeyboardInterrupt):
+        Session.create("a", ["cat"])
+    assert zmx.list() == []
+
+
+def test_open_does_not_join_a_session_whose_creator_died(script, zmx, meanwhile):
+    source = """
+        from zmxsession._system import launch
+        launch.Gate.release = lambda *_: (print(flush=True), time.sleep(0.3), os._exit(9))
+        Session.create("a", ["cat"])
+    """
+    script(source).stdout.readline()
+    with Session.open("a", ["sh", "-c", "echo mine; cat"]) as session:
+        assert session.created
+        session.expect("mine")
+
+
+def test_kill_ends_the_jobs_that_a_killed_daemon_left(start):
+    session = start(["sh", "-c", "set -m; trap '' HUP; sleep 100 & echo ready; echo $!.; cat"])
+    job, daemon = int(session.expect(".").before), wire.daemon_of(session)
+    session.close()
+    daemon.kill()
+    eventually(lambda: not running(session.pid))
+    session.kill()
+    assert not running(job)

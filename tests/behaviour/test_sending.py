@@ -1,4 +1,5 @@
 import contextlib
+import errno
 import hashlib
 import os
 import pty
@@ -14,9 +15,9 @@ from harness import eventually, wire
 from harness.programs import BASH, python, raw
 from zmxsession import DeliveryUnknown, InputRefused, InvalidArgument
 from zmxsession._deadline import Deadline
-from zmxsession._live import sender
+from zmxsession._live import turn
 from zmxsession._pure.frames import PING, Tag
-from zmxsession._system import processes
+from zmxsession._system import device, processes
 from zmxsession._system.device import LINE_LIMIT
 
 START, END = b"\x1b[200~", b"\x1b[201~"
@@ -43,7 +44,7 @@ def test_a_terminal_holds_twice_the_credit_of_a_round():
     with open(master, "wb", 0) as keyboard, open(slave, "rb", 0):
         tty.setraw(slave)
         os.set_blocking(master, False)
-        assert sum(iter(lambda: keyboard.write(bytes(100)), None)) >= 2 * sender._CREDIT
+        assert sum(iter(lambda: keyboard.write(bytes(100)), None)) >= 2 * turn._CREDIT
 
 
 def test_the_daemon_drops_what_is_not_paced(recorded, zmx):
@@ -257,3 +258,53 @@ def test_a_long_line_reaches_a_line_editor(zmx_session):
     session.expect("$ ")
     session.sendline(f"x={'a' * 9000}; echo ${{#x}}")
     session.expect("9000\n")
+
+
+def test_interrupt_closes_a_paste_whose_end_it_discards(recorded):
+    session, so_far = recorded("\x1b[?2004h")
+    with stopped(session):
+        session.paste("x" * 50_000)
+        session.press("Enter")
+        session.interrupt()
+    assert so_far() == END + b"\x03"
+
+
+def test_a_shell_does_not_miss_an_interrupt_right_after_its_prompt(zmx_session):
+    session = zmx_session(BASH, extra_env={"PS1": "first:", "PS2": "more:"})
+    for _ in range(20):
+        session.expect("first:", timeout=10)
+        session.sendline("echo 'open")
+        session.expect("more:")
+        session.interrupt()
+
+
+def test_a_line_is_counted_from_where_a_failed_input_stopped(start):
+    session = start(python("say('ready'); time.sleep(100)"))
+    session.echo = False
+    with pytest.raises(DeliveryUnknown) as caught:
+        session.send(("a" * 999 + "\r") * 500, timeout=0.3)
+    with pytest.raises(InputRefused, match=f"{caught.value.acknowledged % 1000} are already typed"):
+        session.sendline("b" * LINE_LIMIT, timeout=0.1)
+
+
+def test_lines_are_counted_where_cr_does_not_end_them(start):
+    session = start(["sh", "-c", "stty -icrnl; echo ready; cat"])
+    session.sendline("a" * (LINE_LIMIT - 10))
+    with pytest.raises(InputRefused, match="canonical"):
+        session.sendline("b" * 20, timeout=0.1)
+
+
+def test_a_lack_of_descriptors_does_not_switch_pacing_off(recorded, monkeypatch):
+    session, so_far = recorded()
+    opened = []
+
+    def run_out(descriptor):
+        opened.append(descriptor)
+        if len(opened) > 1:
+            raise OSError(errno.EMFILE, "Too many open files")
+        return 0
+
+    with stopped(session), monkeypatch.context() as patch, pytest.raises(DeliveryUnknown) as caught:
+        patch.setattr(device, "_unread", run_out)
+        session.send(bytes(1 << 20))
+    assert so_far() == bytes(caught.value.acknowledged)

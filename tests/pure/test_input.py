@@ -49,8 +49,8 @@ def test_pieces_keep_paste_markers_whole(parts, most):
 @given(st.text("x\r\x15").map(str.encode), st.integers(0, 4))
 def test_line_lengths_count_what_was_already_typed(data, typed):
     lines = (b"x" * typed + data).replace(b"\x15", b"\r").split(b"\r")
-    expected = len(lines[-1]) if max(map(len, lines)) <= 4 else None
-    assert inputs.unfinished_line(data, typed, b"\r\x15", 4) == expected
+    assert inputs.unfinished_line(data, typed, b"\r\x15") == len(lines[-1])
+    assert inputs.lines_fit(data, typed, b"\r\x15", 4) == (max(map(len, lines)) <= 4)
 
 
 @settings(max_examples=30)

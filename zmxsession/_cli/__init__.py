@@ -15,6 +15,9 @@ from .shared import printable
 
 class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        for name, mode in (("stdin", "r"), ("stdout", "w")):
+            if getattr(sys, name) is None:  # closed by the shell, as with `>&-`
+                setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
         try:
             try:
                 return super().invoke(ctx)

@@ -36,7 +36,7 @@ def send(
     timeout: float,
 ) -> None:
     """Type TEXT, or else standard input."""
-    from .._live.sender import INPUT_LIMIT
+    from .._live.turn import INPUT_LIMIT
 
     session = connect(name, owner, timeout)
     data = sys.stdin.buffer.read(INPUT_LIMIT + 1) if text is None else os.fsencode(text)
@@ -108,7 +108,7 @@ def wait(
         raise click.UsageError("give one of --text, --regex and --idle; --gone needs a pattern")
     try:
         pattern = text if regex is None else re.compile(regex, re.MULTILINE)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise click.BadParameter(str(error), param_hint="--regex") from None
     session, code = connect(name, owner, timeout), 0
     outcome: object

@@ -1,4 +1,6 @@
-"""`ask`: one line to a REPL, and its reply without the echo."""
+"""`ask`: text to a REPL, and its reply without the echo."""
+
+import re
 
 from .._deadline import Deadline
 from .._errors import OutputLost
@@ -8,129 +10,122 @@ from .._pure.matching import Pattern, Search
 from .._pure.ring import LIMIT
 from .._values import Match
 from .parts import Parts, encode
-from .sender import Turn
 from .submit import enter_draft, erase_draft, type_draft
+from .turn import Turn
 from .waits import Stream
 
-_READY_WAIT = 2.0  # for a program to start reading
+_READY_WAIT = 2.0  # for a program to start reading, if it has never been seen to
+_BUSY_WAIT = 30.0  # and if it has
 _ECHO_WAIT = 0.1  # of silence after the program has read the text
-_PROMPT_WAIT = 0.25
-_ECHO_LONGEST = 2.0
+_DRAW_WAIT = 2.0
 _REDRAW = 16 << 10  # how much output an editor may spend on redrawing, besides the text
 
 
 class Asker:
+    """Its state is guarded by the dialogue lock."""
+
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
+        self._seen_ready = False
         self._line_reader: int | None = None  # a process group that reads without showing it
 
     def ask(self, text: str, until: tuple[Pattern, ...], deadline: Deadline) -> tuple[str, Stream]:
         """The reply, and the output that follows the match."""
-        parts = self._parts
-        text = keys.as_text(text)
-        with parts.dialogue(deadline):
+        parts, text, earlier = self._parts, keys.as_text(text), ""
+        with parts.dialogue_file() as note, parts.dialogue(note, deadline):
             ready = self._await_ready(deadline)
-            pastes = ("\n" in text or "\t" in text) and parts.mode(
-                escapes.BRACKETED_PASTE, deadline
-            )
-            *earlier, line = [text] if pastes else text.split("\n")
-            with parts.sender.turn(deadline) as turn:
+            pastes = re.search("[\n\t]", text) and parts.mode(escapes.BRACKETED_PASTE, deadline)
+            *lines, last = [encode(text)] if pastes else encode(text).split(b"\n")
+            with parts.sender.file() as file, parts.sender.turn(file, deadline) as turn:
                 erase_draft(parts, turn, deadline)
-                for each in earlier:
-                    offset, _ = self._enter(turn, encode(each), encode(each), deadline)
+                prompt = self._last_line()
+                for line in lines:
+                    offset, echo = self._enter(turn, line, line, deadline)
                     turn.drain()
-                    self._await_prompt(offset, deadline)
                     ready = self._await_ready(deadline)
-                parts.reader.sync(deadline)
-                prompt = _last_line(parts.reader.recent(parts.reader.output.end, 1024))
-                data = parts.pasted(line, deadline) if pastes else encode(line)
-                offset, echoed = self._enter(turn, data, encode(line), deadline)
+                    earlier += self._lines_since(offset, echo)
+                data = parts.pasted(text, deadline) if pastes else last
+                offset, echo = self._enter(turn, data, last, deadline)
             if not ready:
-                offset, echoed = self._await_reading(offset, echoed, deadline)
-            match, stream = self._reply(offset, encode(line) if echoed else None, until, deadline)
+                offset, echo = self._await_reading(offset, last, echo is not None, deadline)
+            match, stream = self._reply(offset, echo, until, deadline)
         if match.dropped:
             raise OutputLost(
                 f"part of the reply was dropped: it passed {LIMIT} bytes or the connection broke; "
                 "history() has its end"
             )
-        reply = match.before + match.text
-        if len(prompt) > len(match.text) and reply.endswith(prompt):
-            return reply.removesuffix(prompt).strip("\n"), stream
-        return match.before.strip("\n"), stream
+        whole = match.before + match.text
+        is_prompt = len(prompt) > len(match.text) and whole.endswith(prompt)
+        reply = whole.removesuffix(prompt) if is_prompt else match.before
+        return (earlier + _without_zsh_mark(reply)).strip("\n"), stream
 
     def _await_ready(self, deadline: Deadline) -> bool:
-        """Wait until the program reads. Text typed earlier is echoed twice if an editor starts."""
-        device = self._parts.device
-        for _ in deadline.within(min(_READY_WAIT, deadline.left / 2)).polls():
+        """Wait until the program reads, so that no earlier output can pass for the reply."""
+        device, ready = self._parts.device, False
+        patience = min(_BUSY_WAIT if self._seen_ready else _READY_WAIT, deadline.left / 2)
+        for _ in Deadline(patience).polls():
+            device.await_rest(deadline.within(_ECHO_WAIT))
             modes = device.modes()
-            if not modes or (not device.unread() and (not modes.canonical or device.has_reader())):
-                return True
+            ready = not modes or (
+                not device.unread() and (not modes.canonical or device.has_reader())
+            )
+            if ready or self._parts.reader.over:
+                break
             if self._line_reader is not None and self._line_reader == device.foreground():
                 break
-        return False
+        self._seen_ready |= ready
+        self._parts.reader.sync(deadline)
+        return ready
 
-    def _await_prompt(self, offset: int, deadline: Deadline) -> None:
-        """Wait for text on a new line after `offset`, or for silence where there is no prompt."""
-        reader = self._parts.reader
-        while not reader.over and not deadline.expired:
-            end = reader.output.end
-            output = reader.recent(end, min(end - offset, _REDRAW))
-            if b"\n" in output and _last_line(output):
-                return
-            if not reader.wait_for_output(end, deadline.within(_PROMPT_WAIT)):
-                return
-
-    def _enter(self, turn: Turn, data: bytes, text: bytes, deadline: Deadline) -> tuple[int, bool]:
-        """Type a line. Returns the offset at Enter, and whether the echo runs on from there."""
-        reader, modes = self._parts.reader, self._parts.device.modes()
-        offset = reader.output.end
-        if modes and modes.canonical:
+    def _enter(
+        self, turn: Turn, data: bytes, text: bytes, deadline: Deadline
+    ) -> tuple[int, bytes | None]:
+        """Type a line. Returns the offset at Enter, and the text if its echo runs on from there."""
+        reader, device = self._parts.reader, self._parts.device
+        start = offset = reader.output.end
+        if (modes := device.modes()) and modes.canonical:
             turn.write(data + b"\r")
-            return offset, modes.echo
-        if not data:
-            turn.write(b"\r")
-            return offset, True
+            return offset, text if modes.echo else None
         # What is printed before Enter cannot be the reply, however the editor draws it.
         type_draft(turn, data)
-        echo, start, longest = Echo(text), offset, None
-        while not echo.complete and not reader.over and not deadline.expired:
-            if reader.wait_for_output(offset, deadline.within(_ECHO_WAIT if longest else 0.005)):
-                output, offset = reader.read(offset, LIMIT)
-                echo.feed(output or b"")
-                if longest and longest.expired:
-                    break
-            elif longest:
+        turn.drain()
+        echo, drawing = Echo(text), deadline.within(_DRAW_WAIT)
+        while not echo.complete and not reader.over and not drawing.expired:
+            if not reader.wait_for_output(offset, drawing.within(_ECHO_WAIT)):
                 break
-            else:
-                turn.drain()
-                longest = Deadline(_ECHO_LONGEST)
+            output, offset = reader.read(offset, LIMIT)
+            echo.feed(output or b"")
+        device.await_rest(drawing.within(_ECHO_WAIT))
+        reader.sync(deadline)
         offset = reader.output.end
         enter_draft(turn, b"\r")
-        return offset, offset > start
+        return offset, text if offset > start or not data else None
 
-    def _await_reading(self, offset: int, echoed: bool, deadline: Deadline) -> tuple[int, bool]:
+    def _await_reading(
+        self, offset: int, text: bytes, echoed: bool, deadline: Deadline
+    ) -> tuple[int, bytes | None]:
         """After typing ahead: skip what the program printed before it read the line."""
         reader, device = self._parts.reader, self._parts.device
         reader.sync(deadline)
-        start = offset
+        unread_at = offset
         for _ in deadline.polls():
             end = reader.output.end
             if not device.unread() or reader.over:
                 break
-            start = end
-        modes = device.modes()
+            unread_at = end
         if not reader.over:
+            device.await_rest(Deadline(_ECHO_WAIT))
             reader.sync(deadline.at_least(1))
-        since = reader.recent(reader.output.end, min(reader.output.end - offset, _REDRAW))
-        if (modes and not modes.canonical) or b"\x1b[?2004" in since:
+        if echoed:
+            offset += (reader.read(offset, _REDRAW)[0] or b"").find(b"\n") + 1
+        offset = max(offset, unread_at)
+        since, modes = reader.read(offset, LIMIT)[0] or b"", device.modes()
+        if echoed and ((modes and not modes.canonical) or b"\x1b[?2004" in since):
             # An editor has taken the line, and has echoed it again behind its prompt.
-            editor = since.find(b"\x1b[?2004h")
-            if editor >= 0:
-                return reader.output.end - len(since) + editor, echoed
-            return max(start, offset + since.find(b"\n") + 1) if echoed else start, echoed
+            again = since.find(text[:8])
+            return offset + max(again, 0), text if again >= 0 else None
         self._line_reader = device.foreground()
-        typed_end = offset + since.find(b"\n") + 1 if echoed else offset
-        return max(start, typed_end), False
+        return offset, None
 
     def _reply(
         self, offset: int, echo: bytes | None, until: tuple[Pattern, ...], deadline: Deadline
@@ -160,8 +155,25 @@ class Asker:
             if over or deadline.expired:
                 stream.look(search)
                 raise stream.failure(until, deadline)
-            reader.wait_for_output(end, deadline)
+            stream.wait(search, end, deadline)
+
+    def _lines_since(self, offset: int, echo: bytes | None) -> str:
+        """The reply to a line that is not the last: whole lines, without the prompt after them."""
+        reader = self._parts.reader
+        start = 0 if echo is None else reply_start(reader.read(offset, LIMIT)[0] or b"", echo)
+        if start is None:
+            return ""
+        stream = Stream(reader, offset + start)
+        stream.look(Search((re.compile("(?!)"),)))
+        if stream.transcript.dropped:
+            raise OutputLost("part of the reply to an earlier line was dropped: see history()")
+        return "".join(stream.transcript.tail(LIMIT).rpartition("\n")[:2])
+
+    def _last_line(self) -> str:
+        output = escapes.strip(self._parts.reader.recent(self._parts.reader.output.end, 1024))
+        return output.replace(b"\r", b"\n").rpartition(b"\n")[2].decode(errors="replace")
 
 
-def _last_line(output: bytes) -> str:
-    return escapes.strip(output).replace(b"\r", b"\n").rpartition(b"\n")[2].decode(errors="replace")
+def _without_zsh_mark(reply: str) -> str:
+    """Before each prompt, zsh prints a mark and a row of blanks, and then goes over them."""
+    return reply[:-4096] + re.sub(r"[%#] +\r(?: \r)?[^\n]*\Z", "", reply[-4096:])

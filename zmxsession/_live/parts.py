@@ -1,7 +1,7 @@
 """The parts of one handle, and what needs more than one of them."""
 
 import contextlib
-from collections.abc import Iterator
+from io import FileIO
 
 from .._deadline import Deadline
 from .._errors import InputRefused, WaitTimeout
@@ -9,7 +9,7 @@ from .._pure import escapes, keys
 from .._system.connection import Connection
 from .._system.device import Device
 from .._system.record import Record
-from .._system.store import Store, unlock
+from .._system.store import Store, lock, unlock
 from .poller import Poller
 from .queries import Answerer
 from .reader import Reader
@@ -71,14 +71,14 @@ class Parts:
         clients = self.reader.sync(deadline).clients + 1
         return max(clients - max(len(before & self.store.handles()), 1), 0)
 
-    @contextlib.contextmanager
-    def dialogue(self, deadline: Deadline) -> Iterator[int]:
-        """Keep other calls of `run` and `ask` out, whose echo would land in our result."""
+    def dialogue_file(self) -> FileIO:
         self.reader.check()
-        descriptor = self.store.lock(f"dialogue-{self.device.root}", deadline)
-        if descriptor is None:
+        return self.store.open(f"dialogue-{self.device.root}")
+
+    def dialogue(self, file: FileIO, deadline: Deadline) -> contextlib.ExitStack:
+        """Keep other calls of `run` and `ask` out, whose echo would land in our result."""
+        if not lock(file, deadline):
             raise WaitTimeout(f"another run() or ask() went on for all of {deadline}: try again")
-        try:
-            yield descriptor
-        finally:
-            unlock(descriptor)
+        held = contextlib.ExitStack()
+        held.callback(unlock, file)
+        return held

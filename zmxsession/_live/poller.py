@@ -27,10 +27,10 @@ _RECENT = 8192
 class Capture:
     """One request for the screen, with the plain history of the same moment if it was wanted."""
 
-    def __init__(self, replies: list[Reply], size: Size) -> None:
+    def __init__(self, replies: list[Reply], size: Size, began: float = 0.0) -> None:
         self.replies = replies
         self.size = size
-        self.began = self.confirmed = time.monotonic()
+        self.began = self.confirmed = began
         self.screen: Screen | None = None
         self.vt = b""
         self.history: bytes | None = None
@@ -113,7 +113,7 @@ class Poller:
     def _final(self, deadline: Deadline) -> dict[str, bytes]:
         fields = self._reader.final(deadline).fields
         if "html" not in fields:
-            raise SessionExited("the session was killed before its final history was kept")
+            raise SessionExited("the program ended, but its daemon did not give the final history")
         return fields
 
     def _try_capture(self, deadline: Deadline, since: float, history: bool) -> Capture | None:
@@ -134,12 +134,16 @@ class Poller:
                 last.confirmed = time.monotonic()
                 return None
         self._rest(self._ask_after, deadline.within(deadline.left / 2))
+        reader.await_link(deadline)
         with reader.lock:
             capture = self._capture
             if capture is None or capture.screen or capture.replies[-1].lost:
                 requests = [frames.screen_request(reader.dialect)]
                 requests += [frames.history_request("plain")] * history
-                capture = self._capture = Capture(reader.post(*requests, deadline=deadline), size)
+                began = time.monotonic()
+                if not (replies := reader.try_post(*requests)):
+                    return None
+                capture = self._capture = Capture(replies, size, began)
         reader.result(capture.replies[-1], deadline)
         self._settle(capture, offset)
         return capture if suits(capture) and capture.replies[0].offset >= offset else None

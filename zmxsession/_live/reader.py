@@ -47,11 +47,11 @@ class Reply:
 
 
 class Reader:
-    """Owns the connection. `lock` guards all state here; `_changed` announces any change to it."""
+    """Owns the connection. `lock` guards all state here, and `wait` awaits a change to it."""
 
     def __init__(self, store: Store, source: Connection | record.Record) -> None:
         self.lock = threading.RLock()
-        self._changed = threading.Condition(self.lock)
+        self._waiters: dict[threading.Lock, Callable[[], object]] = {}
         self._store = store
         self._link: Connection | None = None
         self._pending: deque[Reply] = deque()
@@ -68,7 +68,7 @@ class Reader:
         self.presence: Presence | None = None
 
         self.status: ExitStatus | None = None  # once the program has ended
-        self.ended: float | None = None  # when, by the wall clock
+        self.ended: float | None = None  # when this handle last knew it alive, by the wall clock
         self.record: record.Record | None = None
         self._error: ZmxError | None = None  # why no request can be made any more
         self._done = False  # the thread has nothing left to do
@@ -91,6 +91,7 @@ class Reader:
         """Begin to close. Safe in a finalizer, and harmless in a forked child."""
         if os.getpid() == self._process:
             self._life.cancel()
+            self.ended = self.ended or time.time()
             self._fail(SessionUnreachable("this handle is closed: connect again"))
             if self.presence:
                 self.presence.withdraw()
@@ -113,12 +114,23 @@ class Reader:
             raise type(self._error)(*self._error.args)
 
     def wait(self, ready: Callable[[], object], deadline: Deadline) -> bool:
-        with self.lock:
-            while not ready():
-                if deadline.expired:
-                    return False
-                self._changed.wait(deadline.left)
-            return True
+        """Wait for `ready()`, without holding the lock. Returns False on a timeout.
+
+        This is no threading.Condition, whose lock a Ctrl-C at the wrong moment leaves released.
+        """
+        while not ready():
+            if deadline.expired:
+                return False
+            waiter = threading.Lock()
+            waiter.acquire()
+            with self.lock:
+                if ready():
+                    break
+                self._waiters[waiter] = ready
+            if not waiter.acquire(timeout=deadline.left):
+                with self.lock:
+                    self._waiters.pop(waiter, None)
+        return True
 
     def wait_for_output(self, offset: int, deadline: Deadline) -> bool:
         """Wait for output past `offset`, or the end. Returns False on a timeout."""
@@ -152,26 +164,32 @@ class Reader:
             start = max(end - most, self.output.start, *(gap + 1 for gap in self._gaps[-1:]))
             return self.output.read(start, max(start, end))
 
+    def await_link(self, deadline: Deadline) -> None:
+        if not self._link and not self.wait(lambda: self._link or self._error, deadline):
+            raise self._silence(deadline)
+        self.check()
+
     def post(self, *outgoing: Frame, deadline: Deadline) -> list[Reply]:
         """Write frames, with a Reply for each that has one. If this raises, none was written."""
+        while (replies := self.try_post(*outgoing)) is None:
+            self.await_link(deadline)
+        return replies
+
+    def try_post(self, *outgoing: Frame) -> list[Reply] | None:
+        """As `post`, but None if there is no connection just now."""
         data = frames.encode(self.dialect, *outgoing)
         replies = [Reply(frames.REPLY_TO[tag]) for tag, _ in outgoing if tag in frames.REPLY_TO]
         with self.lock:
-            while True:
-                if not self._link and not self.wait(lambda: self._link or self._error, deadline):
-                    raise self._silence(deadline)
-                self.check()
-                assert self._link
-                written = -1
-                try:
-                    self._pending += replies
-                    written = self._link.write(data)
-                finally:
-                    if written < len(data):  # half a frame, or Ctrl-C: the stream is out of step
-                        self._drop()
-                if written:
-                    return replies
-                replies = [Reply(reply.tag) for reply in replies]
+            if not self._link:
+                return None
+            written = -1
+            try:
+                self._pending += replies
+                written = self._link.write(data)
+            finally:
+                if written < len(data):  # half a frame, or Ctrl-C: the stream is out of step
+                    self._drop()
+        return replies if written else None
 
     def result(self, reply: Reply, deadline: Deadline) -> bytes:
         if not self.wait(lambda: reply.payload is not None or reply.lost, deadline):
@@ -201,6 +219,11 @@ class Reader:
             "it may be stopped or busy: try again, or run `zmxsession doctor`"
         )
 
+    def _wake(self) -> None:
+        for waiter, ready in tuple(self._waiters.items()):
+            if ready() and self._waiters.pop(waiter, None):
+                waiter.release()
+
     def _drop(self) -> None:
         with self.lock:
             if self._link:
@@ -209,7 +232,7 @@ class Reader:
             for reply in self._pending:
                 reply.lost = True
             self._pending.clear()
-            self._changed.notify_all()
+            self._wake()
 
     def _fail(self, error: ZmxError) -> None:
         with self.lock:
@@ -248,7 +271,7 @@ class Reader:
                 self.record.close()
             with self.lock:
                 self._done = True
-                self._changed.notify_all()
+                self._wake()
 
     def _drain(self, connection: Connection) -> None:
         while not self._error:
@@ -265,7 +288,7 @@ class Reader:
                         output = []
                         self._answer(tag, payload)
                 self._take(b"".join(output))
-                self._changed.notify_all()
+                self._wake()
 
     def _answer(self, tag: int, payload: bytes) -> None:
         if self._error:
@@ -284,7 +307,7 @@ class Reader:
         data, self._tail = self._tail + data, b""
         if (at := data.rfind(b"\x1b")) >= 0:
             if self._marker in data and (ended := record.load(self._store, self.identity)):
-                self.output.append(data[shown : data.rfind(self._marker)])
+                self.output.append(data[shown : data.find(self._marker)])
                 self._held = 0
                 self._finish(ended)
                 return
@@ -322,7 +345,7 @@ class Reader:
                 self._tail, self.scanner = b"", ModeScanner()
             if connection and not ended and not self._error:
                 self._link = connection
-                self._changed.notify_all()
+                self._wake()
                 return connection
             if connection:
                 connection.close()

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import re
 import signal
+from io import FileIO
 
 from .._deadline import Deadline
 from .._errors import OutputLost, WaitTimeout
@@ -16,7 +18,7 @@ OUTPUT_LIMIT = 64 << 20
 _READ = 1 << 20
 _QUIET = 0.1  # of silence before we ask whether the command was cut short
 _LONGEST_MARKER = 64
-_NOTE = 32
+_NOTE = 64
 
 
 class _Command:
@@ -49,42 +51,52 @@ class Shell:
         parts = self._parts
         command = _Command()
         line = script.wrap(text, command.nonce).encode()
-        with parts.dialogue(deadline) as note:
+        with parts.dialogue_file() as note, parts.dialogue(note, deadline):
             self._await_prompt(note, deadline)
             command.carrier = parts.device.foreground()
-            with parts.sender.turn(deadline) as turn:
+            with parts.sender.file() as file, parts.sender.turn(file, deadline) as turn:
                 command.offset, command.interrupt = parts.reader.output.end, turn.book.interrupt
-                # Ctrl-U erases anything half typed; if the terminal changes mode under it, it
-                # spoils only the `:`. LF ends a line in every mode.
-                turn.write(b"\x15 :; " + line + b"\n")
+                turn.write(line)
             self._follow(command, note, deadline)
         assert command.code is not None
         output = bytes(command.output).replace(b"\r\n", b"\n")
         output = output if keep_escapes else escapes.strip(output)
         return Result(output.decode(errors="replace"), command.code), command.offset
 
-    def _await_prompt(self, note: int, deadline: Deadline) -> None:
+    def _await_prompt(self, note: FileIO, deadline: Deadline) -> None:
         """Wait for a command that an earlier call left running, which could read ours as input."""
-        shell, _, nonce = os.pread(note, _NOTE, 0).decode().strip().partition(" ")
+        shell, nonce, token, *_ = *os.pread(note.fileno(), _NOTE, 0).decode().split(), "", "", ""
         earlier, self._unfinished = self._unfinished, None
-        busy = "the shell is still busy with an earlier command, so nothing was typed"
-        device = self._parts.device
-        if earlier and earlier.nonce == nonce and (earlier.shell or device.unread()):
-            try:
-                self._follow(earlier, note, deadline)
-            except OutputLost:
-                pass
-            except WaitTimeout:
-                raise WaitTimeout(f"{busy}: wait longer, or interrupt() it") from None
-            else:
-                return
-        if shell.isdigit() and not any(
-            not processes.in_session(int(shell), device.root) or device.foreground() == int(shell)
-            for _ in deadline.polls(0.05)
-        ):
-            raise WaitTimeout(f"{busy}: wait longer, or interrupt() it")
+        parts = self._parts
+        try:
+            if earlier and earlier.nonce == nonce and (earlier.shell or parts.device.unread()):
+                with contextlib.suppress(OutputLost):
+                    return self._follow(earlier, note, deadline)
+            if not shell.isdigit() or any(
+                self._is_free(int(shell), token, deadline) for _ in deadline.polls(_QUIET)
+            ):
+                return None
+        except WaitTimeout:
+            pass
+        raise WaitTimeout(
+            "the shell is still busy with an earlier command, so nothing was typed: "
+            "wait longer, or interrupt it"
+        )
 
-    def _follow(self, command: _Command, note: int, deadline: Deadline) -> None:
+    def _is_free(self, shell: int, token: str, deadline: Deadline) -> bool:
+        """Whether a shell has finished a command whose end marker we cannot see."""
+        parts = self._parts
+        if not processes.in_session(shell, parts.device.root):
+            return True
+        if parts.device.foreground() != shell:
+            return False
+        modes = parts.device.modes()
+        if not modes or not modes.canonical or parts.sender.ledger().interrupt.hex() != token:
+            return True
+        # A shell without a line editor is at its prompt, or in `read`.
+        return parts.poller.screen(deadline.at_least(1)).text.endswith(tuple("$#%>"))
+
+    def _follow(self, command: _Command, note: FileIO, deadline: Deadline) -> None:
         reader = self._parts.reader
         _write_note(note, command)
         try:
@@ -102,9 +114,9 @@ class Shell:
             if not isinstance(error, OutputLost) or len(command.output) > OUTPUT_LIMIT:
                 self._unfinished, command.keeps_output = command, False
             raise
-        os.ftruncate(note, 0)
+        note.truncate(0)
 
-    def _take(self, command: _Command, note: int) -> None:
+    def _take(self, command: _Command, note: FileIO) -> None:
         data, command.offset = self._parts.reader.read(command.offset, _READ)
         if data is None:
             raise OutputLost(
@@ -140,24 +152,33 @@ class Shell:
         parts, tail = self._parts, command.output[-1024:]
         if command.cut is not None or parts.reader.over:
             return
-        with contextlib.closing(parts.sender.peek()) as book:
-            interrupted = book.interrupt != command.interrupt or b"^C" in tail
+        interrupted = parts.sender.ledger().interrupt != command.interrupt
+        interrupted |= re.search(rb"\^C[\r\x1b]", tail) is not None  # the echo of the key
         if command.shell is None:
             if interrupted and not parts.device.unread():  # the line itself was discarded
                 command.code, command.output = 128 + signal.SIGINT, bytearray()
             return
-        editing = tail.rfind(b"\x1b[?2004h") > tail.rfind(b"\x1b[?2004l")
         watched = command.shell if command.local else command.carrier
         if watched and not processes.in_session(watched, parts.device.root):
             at_prompt = parts.device.foreground() != watched  # else the whole session is ending
         elif command.local:
-            at_prompt = (interrupted or editing) and parts.device.foreground() == command.shell
+            at_prompt = self._prompts(command.shell, interrupted, bytes(tail))
         else:
             at_prompt = interrupted
         if at_prompt:
             command.cut = command.output.rfind(b"\n") + 1
             probe = f" {script.probe(command.nonce)}\n"
             parts.sender.send(probe.encode(), deadline.at_least(1))
+
+    def _prompts(self, shell: int, interrupted: bool, output: bytes) -> bool:
+        """Whether the shell is reading a command, and not an answer for the one that is running."""
+        device = self._parts.device
+        if device.foreground() != shell or not (modes := device.modes()):
+            return False
+        if modes.canonical:
+            usual = escapes.strip(output).endswith((b"$ ", b"# "))
+            return interrupted or (usual and device.has_reader())
+        return interrupted or escapes.strip(output).endswith((b"$ ", b"# ", b"% "))
 
     def _end_with_shell(self, command: _Command) -> None:
         reader = self._parts.reader
@@ -167,10 +188,12 @@ class Shell:
         command.code = code
 
 
-def _write_note(note: int, command: _Command) -> None:
+def _write_note(note: FileIO, command: _Command) -> None:
     """Tell the next call, in whichever process, which shell is busy and with whose command."""
     shell = command.shell if command.local else "-"
-    os.pwrite(note, f"{shell} {command.nonce}".ljust(_NOTE).encode(), 0)
+    os.pwrite(
+        note.fileno(), f"{shell} {command.nonce} {command.interrupt.hex()}".ljust(_NOTE).encode(), 0
+    )
 
 
 def _timeout(command: _Command, deadline: Deadline) -> WaitTimeout:
@@ -178,6 +201,6 @@ def _timeout(command: _Command, deadline: Deadline) -> WaitTimeout:
     tail = escapes.strip(bytes(command.output[-1000:])).decode(errors="replace").replace("\r", "")
     shown = f"\nLast output:\n{tail}" if command.shell else ""  # before that, it is our own echo
     return WaitTimeout(
-        f"the command did not {what} in {deadline}; it was left running, and interrupt() stops it."
+        f"the command did not {what} in {deadline}; it was left running, and Ctrl-C stops it."
         + shown
     )

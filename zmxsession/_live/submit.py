@@ -1,12 +1,13 @@
 """`submit`: text, a pause and Enter, as one unit against other senders."""
 
+import contextlib
 import time
 from collections.abc import Callable
 
 from .._deadline import Deadline
-from .._errors import DeliveryUnknown, InputRefused
+from .._errors import DeliveryUnknown, InputRefused, WaitTimeout
 from .parts import Parts
-from .sender import Turn
+from .turn import Turn
 
 _ERASE = b"\x15"  # Ctrl-U: to the start of the line, and once there, the line break
 _ERASE_WAIT = 1.0
@@ -70,7 +71,7 @@ def submit(
         time.sleep(pause)
         turn.check_interrupt()
 
-    with parts.sender.turn(deadline) as turn:
+    with parts.sender.file() as file, parts.sender.turn(file, deadline) as turn:
         erase_draft(parts, turn, deadline)
         type_draft(turn, data)
         let_it_in()
@@ -79,8 +80,9 @@ def submit(
         for _ in range(attempts):
             enter_draft(turn, key, done=False)
             let_it_in()
-            if confirm():
-                return enter_draft(turn, b"")
+            with contextlib.suppress(WaitTimeout):  # as from a wait_for() in the callback
+                if confirm():
+                    return enter_draft(turn, b"")
         raise DeliveryUnknown(
             f"the text was typed, but {attempts} presses were not confirmed: look at the screen",
             turn.acknowledged,

@@ -14,6 +14,8 @@ from .parts import Parts
 from .reader import Reader
 
 _READ = 256 << 10
+_FLOOD = 64 << 10
+_GATHER = 0.002
 _SHOWN = 1000  # how much output an error shows
 _REACTION = 2.0  # how long a program that has printed nothing since an input may still do so
 
@@ -49,6 +51,12 @@ class Stream:
                 if match or transcript.offset >= end:
                     return match
 
+    def wait(self, search: Search, offset: int, deadline: Deadline) -> None:
+        """Wait for output past `offset`. Under a flood, let it gather for a cheaper search."""
+        if self.transcript.covered(search) > _FLOOD:
+            time.sleep(_GATHER)
+        self._reader.wait_for_output(offset, deadline)
+
     def failure(
         self, patterns: tuple[Pattern, ...], deadline: Deadline, hint: str = ""
     ) -> Exception:
@@ -72,15 +80,12 @@ def expect(
 ) -> Match:
     reader, search = parts.reader, stream.search_for(patterns)
     while True:
-        over, began, offset = reader.over, time.monotonic(), stream.transcript.offset
+        over, end = reader.over, reader.output.end
         if match := stream.look(search):
             return match
         if over or deadline.expired:
             raise stream.failure(patterns, deadline, "" if over else _screen_hint(parts, patterns))
-        if search.searched > matching.SPAN and reader.output.end > offset:
-            # Under a flood, fewer and larger looks leave the processor to the daemon.
-            time.sleep(min(8 * (time.monotonic() - began), 0.004))
-        reader.wait_for_output(stream.transcript.offset, deadline)
+        stream.wait(search, end, deadline)
 
 
 def _screen_hint(parts: Parts, patterns: tuple[Pattern, ...]) -> str:

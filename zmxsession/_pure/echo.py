@@ -37,14 +37,21 @@ def reply_start(output: bytes, typed: bytes) -> int | None:
     """
     depth = 0
     start = None
-    redraw = None
+    redraw: Echo | None = None
+    went_up = False
+    squeezed = b"".join(typed.split())
     at = 0
     for move in _ROW_MOVES.finditer(output):
         rows = int(move[1] or 1)
-        # Rows that wrapped by themselves are not counted, so a whole redraw ends the echo too.
-        redrawn = start is None and redraw is not None and redraw.feed(output[at : move.start()])
+        # Rows that wrapped by themselves are not counted, so a whole redraw ends the echo too,
+        # as does one of just the text's end, which readline makes when that fills a row.
+        redrawn = False
+        if start is None and redraw is not None:
+            row = b"".join(escapes.strip(output[at : move.start()]).split())
+            redrawn = redraw.feed(row) or (went_up and bool(row) and squeezed.endswith(row))
+        went_up = move[2] in (b"A", b"F")
         at = move.end()
-        if move[2] in (b"A", b"F"):
+        if went_up:
             depth -= rows
             if depth <= 0:
                 start, redraw = None, Echo(typed)

@@ -22,13 +22,17 @@ def ends_draft(data: bytes) -> bool:
     return any(key in data for key in b"\r\n\x03\x15")
 
 
-def unfinished_line(data: bytes, typed: int, ends: bytes, limit: int) -> int | None:
-    """The length of the open line after `data`, or None if any line would pass `limit`."""
+def unfinished_line(data: bytes, typed: int, ends: bytes) -> int:
+    """The length of the open line after `data`, where it was `typed` before."""
+    last = max(map(data.rfind, ends))
+    return len(data) - last - 1 if last >= 0 else typed + len(data)
+
+
+def lines_fit(data: bytes, typed: int, ends: bytes, limit: int) -> bool:
     data = data.translate(bytes.maketrans(ends, b"\n" * len(ends)))
     start = -typed
     while len(data) - start > limit:
-        start = data.rfind(b"\n", max(start, 0), start + limit + 1) + 1
+        start = data.rfind(b"\n", max(start, 0), max(start + limit + 1, 1)) + 1
         if start == 0:
-            return None
-    last = data.rfind(b"\n")
-    return len(data) - (last + 1 if last >= 0 else start)
+            return False
+    return True

@@ -11,6 +11,9 @@ from .markers import CODE
 
 COMMAND_LIMIT = 1 << 20
 _LINE = 700
+# Goes to the end, in vi's command mode and in emacs mode, and erases anything half typed. If the
+# terminal changes mode under these keys, they spoil only the `:` that follows.
+_CLEAR_LINE = "A\x05\x15"
 
 
 def marker_pattern(nonce: str) -> re.Pattern[bytes]:
@@ -37,7 +40,8 @@ def wrap(command: bytes, nonce: str) -> str:
     # that, but zsh spells it `builtin`.
     evaluate = "_zs=${ZSH_VERSION:+builtin}; ${_zs:-command} eval"
     start, end = _report(nonce + "S", "$$"), _report(nonce + "E", "$?")
-    return f"{start}; {evaluate} {_quote(b' ' + command)}; {end}"
+    # LF ends a line in every mode of the terminal.
+    return f"{_CLEAR_LINE} :; {start}; {evaluate} {_quote(b' ' + command)}; {end}\n"
 
 
 def _quote(command: bytes) -> str:

@@ -11,6 +11,7 @@ from .._deadline import Deadline
 from .._errors import NotOwner, SessionNotFound, SessionUnreachable
 from .._pure import frames
 from .._pure.frames import Dialect, Frame, Info, Tag
+from . import processes
 
 
 class LinkLost(SessionUnreachable):
@@ -136,6 +137,8 @@ def _connect(path: str) -> socket.socket:
                 f"no session {name!r} in {os.path.dirname(path)}: create it, or check ZMX_DIR"
             ) from None
         except ConnectionRefusedError:
+            if processes.has_launcher(path):  # macOS also refuses when the backlog is full
+                raise Crowded(str(silent(path, "accepts no connection"))) from None
             raise DaemonDead(f"the daemon of session {name!r} is dead: create it again") from None
         except BlockingIOError:
             raise Crowded(str(silent(path, "has too many connections waiting"))) from None

@@ -38,8 +38,8 @@ def stop_daemon(store: Store, identity: Identity, deadline: Deadline) -> None:
         raise silent(store.socket, f"did not end in {deadline}")
 
 
-def kill(store: Store, identity: Identity, ended: float | None, deadline: Deadline) -> None:
-    """End the session, its processes and its record. `ended` is when it is known to have ended."""
+def kill(store: Store, identity: Identity, ended: float, deadline: Deadline) -> None:
+    """End the session, its processes and its record. It was last known alive at `ended`."""
     root = identity[0]
     try:
         with redial(store.socket, identity, deadline) as connection:
@@ -49,7 +49,7 @@ def kill(store: Store, identity: Identity, ended: float | None, deadline: Deadli
         if found := record.load(store, identity):
             found.close()
             ended = found.ended
-        ours = ended is not None and _still_has_members(root, ended)
+        ours = _still_has_members(root, ended)
     else:
         if ours and launched:
             # The program goes first, so that every handle gets its last output and true status.

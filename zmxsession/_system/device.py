@@ -1,5 +1,6 @@
 """The session's terminal device, which shows what the daemon does not tell."""
 
+import errno
 import fcntl
 import functools
 import os
@@ -10,6 +11,7 @@ import termios
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from .._deadline import Deadline
 from . import processes
 
 _T = TypeVar("_T")
@@ -67,7 +69,7 @@ class Device:
 
         return self._use(flush)
 
-    def has_reader(self) -> bool | None:
+    def has_reader(self) -> bool:
         """Whether a process is blocked reading the terminal. Only Linux ever says yes."""
 
         def probe(descriptor: int) -> bool:
@@ -77,7 +79,7 @@ class Device:
                 return sys.platform == "linux"
             return False
 
-        return self._use(probe)
+        return bool(self._use(probe))
 
     def set_echo(self, on: bool) -> bool | None:
         def change(descriptor: int) -> bool:
@@ -91,6 +93,12 @@ class Device:
     def foreground(self) -> int | None:
         return processes.foreground(self.root) if self.path else None
 
+    def await_rest(self, deadline: Deadline) -> None:
+        """Wait until the foreground job sleeps, as it does when it has finished drawing."""
+        for _ in deadline.polls():
+            if not (group := self.foreground()) or not processes.is_running(group):
+                return
+
     def _use(self, action: Callable[[int], _T]) -> _T | None:
         if self.path is None:
             return None
@@ -100,7 +108,11 @@ class Device:
                 return action(descriptor)
             finally:
                 os.close(descriptor)
-        except (OSError, termios.error):
+        except termios.error:
+            return None
+        except OSError as error:
+            if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+                raise  # it will pass, and must not be taken for a terminal that needs no pacing
             return None
 
 

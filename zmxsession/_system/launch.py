@@ -30,6 +30,7 @@ class Gate:
     def __init__(self, place: Store) -> None:
         self.path = place.path(f"gate-{os.urandom(8).hex()}")
         self.root: int | None = None  # the launcher's PID
+        self.released = False  # whether the program may have started
         with contextlib.ExitStack() as stack:
             ends = []
             for fifo in (self.path + "-in", self.path + "-out"):
@@ -38,8 +39,8 @@ class Gate:
                 for mode in ("rb", "wb"):
                     ends.append(stack.enter_context(open(fifo, mode, 0, opener=_without_waiting)))
             self._cleanup = stack.pop_all()
-        # We hold the launcher's ends too until it has opened them, so that no end seems closed.
-        self._spare_reader, self._orders, self._reports, self._spare_writer = ends
+        # With the launcher's ends held too, no end seems closed before it has been opened.
+        self._spare_reader, self._orders, self._reports, _ = ends
 
     def close(self) -> None:
         self._cleanup.close()
@@ -48,9 +49,11 @@ class Gate:
         """The program's PID, once it is waiting."""
         if not _wait(self._reports.fileno(), select.POLLIN, timeout):
             return None
-        self.root, program = map(int, self._reports.read(64).split())
+        report = self._reports.readline().split()
+        if len(report) != 2:
+            raise LaunchFailed("the launcher could not take the terminal: run `zmxsession doctor`")
+        self.root, program = map(int, report)
         self._spare_reader.close()
-        self._spare_writer.close()
         return program
 
     def release(self, program: Program, deadline: Deadline) -> None:
@@ -58,19 +61,19 @@ class Gate:
         custom = program.startup.preexec_fn is not None
         cwd = None if custom else program.cwd
         orders = marshal.dumps((program.argv, program.env, cwd, program.startup.echo, custom))
-        unsent = memoryview(orders)
+        unsent, self.released = memoryview(orders), True
         try:
             while unsent and _wait(self._orders.fileno(), select.POLLOUT, deadline.left):
                 unsent = unsent[self._orders.write(unsent) or 0 :]
         except BrokenPipeError:
             raise LaunchFailed("the launcher ended before the program started: try again") from None
-        self._orders.close()
         if unsent or not _wait(self._reports.fileno(), select.POLLIN, deadline.left):
             raise LaunchFailed(f"the program did not start in {deadline}: allow more time")
-        if failure := self._reports.read(64):
-            hint = "check its name and PATH" if int(failure) == errno.ENOENT else "check the file"
-            name = os.fsdecode(program.argv[0])
-            raise LaunchFailed(f"cannot start {name!r} ({os.strerror(int(failure))}): {hint}")
+        if failure := int(self._reports.readline()):
+            self.released = False
+            cause = os.strerror(failure) if failure > 0 else "the launcher failed"
+            hint = "check its name and PATH" if failure == errno.ENOENT else "check the file"
+            raise LaunchFailed(f"cannot start {os.fsdecode(program.argv[0])!r} ({cause}): {hint}")
 
 
 @contextlib.contextmanager
@@ -160,7 +163,8 @@ def _start_daemon(
             preexec_fn=startup.preexec_fn,  # noqa: PLW1509 - only on the caller's request
         )
     except OSError as error:
-        raise LaunchFailed(f"cannot use {error.filename} ({error.strerror}): check it") from None
+        what = os.fsdecode(error.filename or daemon[0])
+        raise LaunchFailed(f"cannot use {what} ({error.strerror}): check it") from None
     except subprocess.SubprocessError:
         raise LaunchFailed("preexec_fn raised an exception: correct it") from None
     with client:
@@ -217,12 +221,16 @@ def _abandon(place: Store, gate: Gate) -> None:
     deadline = Deadline(2)
     try:
         for _ in deadline.polls():
+            if gate.released and gate.root:  # too late to hold the program back
+                processes.end(gate.root, deadline, spare=gate.root)
             with dial(place.socket, deadline) as connection:
                 found = connection.info.root
             if found != gate.root and gate.path not in processes.command_line(found):
                 return
     except SessionNotFound:
         place.clear()
+        if gate.released:
+            store.remove(place.path("exit"))
     except ZmxError:
         pass
 

@@ -28,13 +28,12 @@ def hold(gate: str) -> None:
     termios.tcsetattr(0, termios.TCSANOW, quiet)
 
     orders = os.open(gate + "-in", os.O_RDONLY | os.O_NONBLOCK)
-    reports = os.open(gate + "-out", os.O_WRONLY | os.O_NONBLOCK)
-    os.write(reports, b"%d %d\n" % (os.getppid(), os.getpid()))
+    report(gate, b"%d %d" % (os.getppid(), os.getpid()))
     if not select.select([orders], [], [], _PATIENCE)[0]:
         return
     os.set_blocking(orders, True)
     with open(orders, "rb") as file:
-        argv, environment, cwd, echo, keep_ignored = marshal.loads(file.read())
+        argv, environment, cwd, echo, keep_ignored = marshal.load(file)
 
     while (line := os.read(0, 4096)) and not line.endswith(GO):
         pass
@@ -46,29 +45,45 @@ def hold(gate: str) -> None:
         if ignored_by_python or not keep_ignored or _signal.getsignal(number) != _signal.SIG_IGN:
             _signal.signal(number, _signal.SIG_DFL)
     _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+    if cwd is not None:
+        os.chdir(cwd)
+    os.execvpe(argv[0], argv, environment)
+
+
+def start(gate: str) -> tuple[int, bool]:
+    """Fork the program. Returns its PID, and whether it was executed."""
+    failed, failing = os.pipe()
+    program = os.fork()
+    if program == 0:
+        number = -1
+        try:
+            hold(gate)
+        except OSError as error:
+            number = error.errno or number
+        finally:
+            os.write(failing, b"%d" % number)
+            os._exit(127)
+    os.close(failing)
+    failure = os.read(failed, 16)
     try:
-        if cwd is not None:
-            os.chdir(cwd)
-        os.execvpe(argv[0], argv, environment)
-    except OSError as error:
-        os.write(reports, b"%d" % (error.errno or 0))
+        if not failure:
+            os.unlink(gate + "-in")  # which tells others that the program is no longer held
+        report(gate, failure or b"0")
+    except OSError:
+        pass  # the creator is gone
+    return program, not failure
+
+
+def report(gate: str, message: bytes) -> None:
+    with open(os.open(gate + "-out", os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as fifo:
+        fifo.write(message + b"\n")
 
 
 def main(gate: str, socket: str, linger: str, _tag: str) -> None:
     # Blocked signals wait for the supervisor's handlers. SIGTTOU would stop a background group.
     _signal.pthread_sigmask(_signal.SIG_SETMASK, (_signal.SIGHUP, _signal.SIGTERM, _signal.SIGTTOU))
     _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
-    failed, failing = os.pipe()
-    program = os.fork()
-    if program == 0:
-        try:
-            hold(gate)
-        finally:
-            os.write(failing, b"!")
-            os._exit(127)
-    os.close(failing)
-    started = not os.read(failed, 1)
-    os.close(failed)
+    program, started = start(gate)
     os.chdir("/")
 
     sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))

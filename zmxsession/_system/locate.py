@@ -6,10 +6,10 @@ from .._deadline import Deadline
 from .._errors import NotOwner, SessionNotFound, SessionUnreachable
 from .._pure import labels
 from .._pure.frames import PING
-from . import record
+from . import processes, record
 from .connection import Connection, LinkLost, silent
 from .dial import dial, redial
-from .store import Store
+from .store import Store, scan
 
 
 def locate(
@@ -62,8 +62,17 @@ def join(store: Store, first: Connection, deadline: Deadline) -> Connection:
     with store.naming(deadline) as held:
         if not held:
             raise SessionUnreachable(f"session {store.name!r} is still being set up: try again")
+        if _is_abandoned(store, first.info.root):
+            raise LinkLost
         with contextlib.ExitStack() as stack:
             for _ in range(min(16 + first.info.clients, 64)):
                 last = stack.enter_context(Connection(store.socket, first.dialect))
             last.request(PING, deadline=deadline)
         return redial(store.socket, first.info.identity, deadline, first.dialect)
+
+
+def _is_abandoned(store: Store, root: int) -> bool:
+    """Whether the creator died with the program held back, so that the session is going."""
+    kinds = scan(store.socket_dir).get(store.name, ())
+    gates = (store.path(kind.removesuffix("-in")) for kind in kinds if kind.endswith("-in"))
+    return any(gate in processes.command_line(root) for gate in gates)

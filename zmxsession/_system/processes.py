@@ -9,6 +9,7 @@ from .._deadline import Deadline
 from .._errors import WaitTimeout
 
 _GRACE = 0.25
+_HIDDEN = (FileNotFoundError, ProcessLookupError, PermissionError)  # other errors are passing
 
 if sys.platform == "linux":
     # /proc is read directly: psutil is slow to import, and caches its list of terminals.
@@ -26,29 +27,56 @@ if sys.platform == "linux":
     def _command_line(pid: int) -> str:
         return os.fsdecode(_read(pid, "cmdline"))
 
+    def is_running(group: int, pid: int | None = None) -> bool:
+        """Whether the group's leader, or a descendant in the group, is on the processor."""
+        pid = pid or group
+        try:
+            state, _, own_group = _read(pid, "stat").rpartition(b")")[2].split()[:3]
+            if int(own_group) != group:
+                return False
+            children = () if state in b"RD" else _read(pid, f"task/{pid}/children").split()
+        except _HIDDEN:
+            return False
+        return state in b"RD" or any(is_running(group, int(child)) for child in children)
+
+    def has_launcher(socket: str) -> bool:
+        """Linux refuses a connection only when the daemon is dead, so this need not be asked."""
+        return False
+
 else:
 
-    def _ps(pid: int, *columns: str) -> str:
+    def _ps(columns: str, *which: str) -> str:
         import subprocess
 
-        options = [f"-o{column}=" for column in columns]
-        done = subprocess.run(["/bin/ps", "-ww", "-p", str(pid), *options], capture_output=True)
+        options = [f"-o{column}=" for column in columns.split()]
+        done = subprocess.run(["/bin/ps", "-ww", *which, *options], capture_output=True)
         if not done.stdout.strip():
-            raise ProcessLookupError(pid)
+            raise ProcessLookupError
         return os.fsdecode(done.stdout)
 
     def _describe(pid: int) -> tuple[int, str | None, int]:
-        parent, device, foreground = _ps(pid, "ppid", "tty", "tpgid").split()
+        parent, device, foreground = _ps("ppid tty tpgid", "-p", str(pid)).split()
         return int(parent), None if "?" in device else f"/dev/{device}", int(foreground)
 
     def _command_line(pid: int) -> str:
-        return _ps(pid, "command")
+        return _ps("command", "-p", str(pid))
+
+    def is_running(group: int, pid: int | None = None) -> bool:
+        rows = map(str.split, _ps("pgid state", "-A").splitlines())
+        return any(row[0] == str(group) and row[-1][0] in "RU" for row in rows)
+
+    def has_launcher(socket: str) -> bool:
+        """Whether a daemon is still the parent of a launcher for this socket."""
+        rows = (row.split(None, 1) for row in _ps("ppid command", "-A").splitlines())
+        return any(
+            row[0] != "1" and "launcher.py" in row[-1] and f" {socket} " in row[-1] for row in rows
+        )
 
 
 def command_line(pid: int) -> str:
     try:
         return _command_line(pid)
-    except OSError:
+    except _HIDDEN:
         return ""
 
 
@@ -63,7 +91,7 @@ def is_local(root: int, name: str) -> bool:
     """Whether `root` here is what the daemon means by it, which from a container it is not."""
     try:
         daemon = _command_line(_describe(root)[0])
-    except OSError:
+    except _HIDDEN:
         return False
     return "zmx" in daemon or f"\0{name}\0" in daemon.replace(" ", "\0") + "\0"
 
@@ -71,14 +99,14 @@ def is_local(root: int, name: str) -> bool:
 def terminal(root: int) -> str | None:
     try:
         return _describe(root)[1]
-    except OSError:
+    except _HIDDEN:
         return None
 
 
 def foreground(root: int) -> int | None:
     try:
         return _describe(root)[2]
-    except OSError:
+    except _HIDDEN:
         return None
 
 

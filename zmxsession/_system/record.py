@@ -8,11 +8,12 @@ import contextlib
 import fcntl
 import os
 from collections.abc import Iterator
+from io import BufferedIOBase, BufferedWriter
 
 from .._deadline import Deadline
 from .._errors import UnsupportedDaemon
 from .._pure import labels
-from .store import Store, remove, try_lock, unlock
+from .store import Store, lock, remove, try_lock
 
 _MAGIC = b"zmxsession-exit 1\n"
 
@@ -23,17 +24,15 @@ def encode(**fields: bytes | int) -> bytes:
 
 
 @contextlib.contextmanager
-def publish(store: Store, first: bytes) -> Iterator[int]:
-    """Put a record in place with its first fields. Yields the descriptor to append the rest to."""
+def publish(store: Store, first: bytes) -> Iterator[BufferedIOBase]:
+    """Put a record in place with its first fields. Yields the file to append the rest to."""
     draft = f"ending-{os.getpid()}"
-    descriptor = store.open(draft)
-    try:
-        try_lock(descriptor)
-        os.write(descriptor, _MAGIC + first)
+    with BufferedWriter(store.open(draft)) as file:
+        try_lock(file)
+        file.write(_MAGIC + first)
+        file.flush()
         os.rename(store.path(draft), store.path("exit"))
-        yield descriptor
-    finally:
-        unlock(descriptor)
+        yield file
 
 
 class Record:
@@ -64,7 +63,7 @@ class Record:
 
     def written(self, deadline: Deadline) -> bool:
         """Wait for the launcher to finish the record."""
-        return any(try_lock(self._file.fileno(), fcntl.LOCK_SH) for _ in deadline.polls())
+        return lock(self._file, deadline, fcntl.LOCK_SH)
 
     def complete(self, deadline: Deadline) -> None:
         self.written(deadline)

@@ -9,6 +9,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator
+from io import FileIO, IOBase
 
 from .._deadline import Deadline
 from .._errors import SessionNotFound, ZmxError, ZmxUnavailable
@@ -18,18 +19,26 @@ FOLDER = ".zmxsession"
 RECORD_LIFETIME = 24 * 3600
 
 
-def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
+def try_lock(file: IOBase, mode: int = fcntl.LOCK_EX) -> bool:
     try:
-        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
 
 
-def unlock(descriptor: int) -> None:
-    # Closing alone would leave the lock with any child that was forked meanwhile.
-    fcntl.flock(descriptor, fcntl.LOCK_UN)
-    os.close(descriptor)
+def lock(file: IOBase, deadline: Deadline, mode: int = fcntl.LOCK_EX) -> bool:
+    """Returns False if another holder outlasts the deadline."""
+    return try_lock(file, mode) or any(try_lock(file, mode) for _ in deadline.polls())
+
+
+def unlock(file: IOBase) -> None:
+    """Closing alone would leave the lock with any child that was forked meanwhile."""
+    fcntl.flock(file, fcntl.LOCK_UN)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_CREAT | os.O_NOFOLLOW, 0o600)
 
 
 def remove(path: str) -> None:
@@ -84,39 +93,32 @@ class Store:
         if found.st_mode & 0o077:
             os.chmod(self._folder, 0o700)
 
-    def open(self, kind: str) -> int:
-        flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
+    def open(self, kind: str) -> FileIO:
         try:
-            return os.open(self.path(kind), flags, 0o600)
+            return FileIO(self.path(kind), "r+", opener=_private)
         except FileNotFoundError:  # a cleaner of temporary files has been here
             self.prepare()
-            return os.open(self.path(kind), flags, 0o600)
-
-    def lock(self, kind: str, deadline: Deadline) -> int | None:
-        """An open and locked file, for `unlock`; None if another holder outlasts the deadline."""
-        while True:
-            descriptor = self.open(kind)
-            try:
-                locked = try_lock(descriptor) or any(try_lock(descriptor) for _ in deadline.polls())
-                if locked and os.fstat(descriptor).st_nlink:
-                    return descriptor
-            except BaseException:
-                os.close(descriptor)
-                raise
-            os.close(descriptor)
-            if not locked:
-                return None
+            return FileIO(self.path(kind), "r+", opener=_private)
 
     @contextlib.contextmanager
-    def naming(self, deadline: Deadline) -> Iterator[bool]:
-        """Hold the name against other creators and cleaners. Yields False if that timed out."""
-        descriptor = self.lock("lock", deadline)
-        try:
-            yield descriptor is not None
-        finally:
-            if descriptor is not None:
-                remove(self.path("lock"))
-                unlock(descriptor)
+    def claim(self, kind: str, deadline: Deadline) -> Iterator[bool]:
+        """Hold a file that exists only while it is held. Yields False if that timed out."""
+        while True:
+            with self.open(kind) as file:
+                if not lock(file, deadline):
+                    yield False
+                    return
+                if os.fstat(file.fileno()).st_nlink:  # else the last holder has removed it
+                    try:
+                        yield True
+                    finally:
+                        remove(self.path(kind))
+                        unlock(file)
+                    return
+
+    def naming(self, deadline: Deadline) -> contextlib.AbstractContextManager[bool]:
+        """Hold the name against others who create, join or clean up."""
+        return self.claim("lock", deadline)
 
     def handles(self) -> set[str]:
         """The handles that are connected. Their names sort from oldest to newest."""
@@ -124,7 +126,7 @@ class Store:
         for kind in scan(self.socket_dir).get(self.name, ()):
             if kind.startswith("handle-"):
                 with contextlib.suppress(FileNotFoundError), open(self.path(kind), "rb", 0) as file:
-                    if try_lock(file.fileno(), fcntl.LOCK_SH):
+                    if try_lock(file, fcntl.LOCK_SH):
                         remove(self.path(kind))
                     else:
                         alive.add(kind)
@@ -179,10 +181,12 @@ class Presence:
     def __init__(self, store: Store) -> None:
         self.kind = f"handle-{time.monotonic_ns():020}-{os.urandom(4).hex()}"
         self._path = store.path(self.kind)
-        self._descriptor = store.lock(self.kind, Deadline(None))
+        self._file = store.open(self.kind)
+        # Whoever counts handles removes a file that is not locked, as a new one briefly is not.
+        while not (lock(self._file, Deadline(None)) and os.fstat(self._file.fileno()).st_nlink):
+            self._file.close()
+            self._file = store.open(self.kind)
 
     def withdraw(self) -> None:
-        descriptor, self._descriptor = self._descriptor, None
-        if descriptor is not None:
-            remove(self._path)
-            unlock(descriptor)
+        remove(self._path)
+        self._file.close()

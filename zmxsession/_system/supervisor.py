@@ -90,11 +90,10 @@ class Supervisor:
                 columns=columns,
                 labels=labels.encode(connection.labels),
             )
-            with record.publish(self._store, first) as descriptor:
+            with record.publish(self._store, first) as file:
                 with contextlib.suppress(LinkLost):
                     _mark_end(connection)
-                with open(descriptor, "wb", closefd=False) as file:
-                    file.write(self._final_history())
+                file.write(self._final_history())
 
     def _final_history(self) -> bytes:
         while True:
@@ -108,14 +107,20 @@ class Supervisor:
 
 def _mark_end(connection: Connection) -> None:
     """Print the exit marker, and wait until the daemon has passed it on, behind all output."""
-    termios.tcflow(1, termios.TCOOFF)  # off and on again undoes a Ctrl-S
-    termios.tcflow(1, termios.TCOON)
+    modes = termios.tcgetattr(1)
+    modes[0] &= ~termios.IXON  # Ctrl-S would hold the marker up,
+    modes[3] &= ~termios.ISIG  # and Ctrl-C would discard it
+    termios.tcsetattr(1, termios.TCSANOW, modes)
     os.set_blocking(1, True)
-    marker = exit_marker(os.getpid())
-    os.write(1, marker)
-    seen = b""
-    while marker not in seen:
-        seen = seen[-len(marker) :] + connection.take(Tag.OUTPUT, _FOR_EVER)
+    marker, seen = exit_marker(os.getpid()), b""
+    while marker not in seen:  # a job that is left can still flush or stop the terminal
+        termios.tcflow(1, termios.TCOOFF)  # off and on again undoes any kind of stop
+        termios.tcflow(1, termios.TCOON)
+        os.write(1, marker)
+        patience = Deadline(1)
+        while marker not in seen and not patience.expired:
+            output = (data for tag, data in connection.receive(1) or () if tag == Tag.OUTPUT)
+            seen = seen[-len(marker) :] + b"".join(output)
 
 
 def _stopped_itself(group: int) -> bool:
