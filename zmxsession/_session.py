@@ -314,6 +314,8 @@ class Session:
         self, quiet: float = 0.5, ignore: Patterns | None = None, *, timeout: Timeout = TIMEOUT
     ) -> Screen:
         """Wait until the screen, apart from what `ignore` matches, holds still for `quiet` s."""
+        if not 0 <= quiet < Deadline(timeout).timeout:
+            raise InvalidArgument("`quiet` must be shorter than the timeout, and not negative")
         masks: tuple[Pattern, ...] = as_tuple(ignore) if ignore else ()
         return waits.wait_idle(self._parts, quiet, masks, Deadline(timeout))
 

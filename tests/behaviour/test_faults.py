@@ -142,7 +142,7 @@ def test_descriptors_above_1024_work(zmx_session):
     [
         lambda session: session.expect("never"),
         lambda session: session.wait_for("never"),
-        lambda session: session.wait_idle(100),
+        lambda session: session.wait_idle(20),
         lambda session: session.wait(),
         lambda session: list(session.events()),
         lambda session: session.run("sleep 100"),

@@ -72,8 +72,19 @@ def test_any_command_reaches_the_shell_unchanged_in_short_ascii_lines(text, repe
         b"\n\x1b[90m2\x1b[6G\x1b[1A\x1b[1B\x1b[2K\x1b[1A\r\r\n",
         b"\x1b[2A\x1b[J> ab\r\ncd\r\nef\r\n",
         b"\x1b[2A\x1b[J> abcdef\r\n",
+        b"\x1b[2A\x1b[J\r\n> abc\r\ndef\r\n",
+        b"\x1b[A\x1b[C\x1b[Kf\r\n",
+        b"2\x1b[6G\x1b[1A\x1b[1B\x1b[2K\x1b[1A\r\r\n",
     ],
-    ids=["plain", "hint below", "redrawn in rows", "redrawn and wrapped"],
+    ids=[
+        "plain",
+        "hint below",
+        "redrawn in rows",
+        "redrawn and wrapped",
+        "blank row",
+        "full row",
+        "late hint",
+    ],
 )
 def test_the_reply_starts_behind_the_echo(echo):
     assert reply_start(echo[:-1], b"abcdef") is None

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 from harness.splitting import splits
 from zmxsession._pure.escapes import ModeScanner, OscScanner
+from zmxsession._pure.markers import exit_marker
 from zmxsession._pure.matching import SPAN, Search, Transcript
+from zmxsession._pure.output import OutputLog
 from zmxsession._pure.ring import Ring
 
 SEQUENCES = [
@@ -118,3 +120,21 @@ def test_a_match_says_when_earlier_output_is_missing():
     transcript.feed(b"0123456789ab")
     assert transcript.consume(Search(("a",))).dropped
     assert not transcript.consume(Search(("b",))).dropped
+
+
+@given(noise, st.data())
+def test_output_ends_exactly_at_the_exit_marker(stream, data):
+    stream += exit_marker(12)[:-2] + exit_marker(123)
+    log = OutputLog(exit_marker(12))
+    pieces = data.draw(splits(stream + exit_marker(12) + b"late"))
+    assert any(log.feed(piece, lambda: True) for piece in pieces)
+    assert log.after(0, len(stream) + 99) == (stream, len(stream))
+
+
+def test_a_gap_is_passed_once():
+    log = OutputLog(exit_marker(1))
+    log.feed(b"ab\x1b", bool)
+    log.add_gap()
+    log.feed(b"c", bool)
+    assert [log.after(at, 9) for at in (0, 3, 4)] == [(b"ab\x1b", 3), (None, 4), (b"c", 5)]
+    assert log.before(5, 9) == b"c"

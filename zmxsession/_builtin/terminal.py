@@ -1,5 +1,6 @@
 """The adapter to pyghostty, the terminal engine that zmx embeds. Use it from one thread only."""
 
+import functools
 from typing import Any
 
 from pyghostty import Terminal as Engine
@@ -15,6 +16,7 @@ class Terminal:
     def __init__(self, rows: int, columns: int) -> None:
         self._engine = Engine(columns, rows, _SCROLLBACK)
         self._handle = self._engine._t[0]
+        self._selection = init_sized("GhosttySelection")
         # Scrollback is also capped at 10,000 bytes until this is cleared.
         option = lib.GHOSTTY_TERMINAL_OPT_SCROLLBACK_MAX_BYTES
         check(lib.ghostty_terminal_set(self._handle, option, ffi.NULL), "clear the byte limit")
@@ -47,36 +49,17 @@ class Terminal:
         return int(self._engine.get("scrollback_rows", "size_t"))
 
     def _rows(self, start: int, end: int) -> Any:
-        selection = init_sized("GhosttySelection")
-        selection.start = self._engine.ref(0, start, "screen")[0]
-        selection.end = self._engine.ref(self._engine.size[0] - 1, end - 1, "screen")[0]
-        return selection
+        self._selection.start = self._engine.ref(0, start, "screen")[0]
+        self._selection.end = self._engine.ref(self._engine.size[0] - 1, end - 1, "screen")[0]
+        return self._selection
 
     def _format(self, format: int, selection: Any, *, state: bool = True) -> bytes:
-        options = init_sized("GhosttyFormatterTerminalOptions")
-        options.emit = format if format in (_VT, _HTML) else _PLAIN
-        options.trim = True
+        options = _options(format if format in (_VT, _HTML) else _PLAIN, state)
         options.selection = selection or ffi.NULL
-        extra = options.extra
-        extra.palette = format == _HTML
-        if format == _VT and state:
-            extra.modes = extra.scrolling_region = extra.pwd = extra.keyboard = True
-            for field in (
-                "cursor",
-                "style",
-                "hyperlink",
-                "protection",
-                "kitty_keyboard",
-                "charsets",
-            ):
-                setattr(extra.screen, field, True)
-        formatter, text, length = (
-            ffi.new(f"{t}*") for t in ("GhosttyFormatter", "uint8_t*", "size_t")
-        )
-        check(
-            lib.ghostty_formatter_terminal_new(ffi.NULL, formatter, self._handle, options[0]),
-            "format",
-        )
+        formatter = ffi.new("GhosttyFormatter*")
+        text, length = ffi.new("uint8_t**"), ffi.new("size_t*")
+        made = lib.ghostty_formatter_terminal_new(ffi.NULL, formatter, self._handle, options[0])
+        check(made, "make a formatter")
         try:
             check(
                 lib.ghostty_formatter_format_alloc(formatter[0], ffi.NULL, text, length), "format"
@@ -85,3 +68,16 @@ class Terminal:
         finally:
             lib.ghostty_free(ffi.NULL, text[0], length[0])
             lib.ghostty_formatter_free(formatter[0])
+
+
+@functools.cache
+def _options(format: int, state: bool) -> Any:
+    options = init_sized("GhosttyFormatterTerminalOptions")
+    options.emit, options.trim = format, True
+    extra = options.extra
+    extra.palette = format == _HTML
+    if format == _VT and state:
+        extra.modes = extra.scrolling_region = extra.pwd = extra.keyboard = True
+        for field in ("cursor", "style", "hyperlink", "protection", "kitty_keyboard", "charsets"):
+            setattr(extra.screen, field, True)
+    return options

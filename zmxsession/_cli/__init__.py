@@ -1,5 +1,6 @@
 """The `zmxsession` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -22,6 +23,7 @@ class _Group(click.Group):
             try:
                 return super().invoke(ctx)
             finally:
+                gc.freeze()  # spares the exit a collection that takes longer than most commands
                 sys.stdout.flush()
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)

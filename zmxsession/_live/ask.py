@@ -155,7 +155,7 @@ class Asker:
             if over or deadline.expired:
                 stream.look(search)
                 raise stream.failure(until, deadline)
-            stream.wait(search, end, deadline)
+            reader.wait_for_output(end, deadline)
 
     def _lines_since(self, offset: int, echo: bytes | None) -> str:
         """The reply to a line that is not the last: whole lines, without the prompt after them."""

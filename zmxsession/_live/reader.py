@@ -19,13 +19,14 @@ from .._pure import frames
 from .._pure.escapes import ModeScanner
 from .._pure.frames import PING, Frame, Info, Tag
 from .._pure.markers import exit_marker
-from .._pure.ring import Ring
+from .._pure.output import OutputLog
 from .._system import dial, locate, record
 from .._system.connection import Connection, DaemonDead, LinkLost
 from .._system.store import Presence, Store
 from .._values import ExitStatus
 
 _MARKER_WAIT = 0.05  # how long output that may be half an exit marker is held back
+_FLOOD, _GATHER = 16 << 10, 0.0007  # so many bytes within a few such pauses are a flood
 _RECORD_WAIT = 10.0  # for the launcher to append the final history
 
 
@@ -61,8 +62,6 @@ class Reader:
             target=self._run, args=(source,), name=f"zmxsession-reader-{store.name}", daemon=True
         )
 
-        self.output = Ring()
-        self._gaps: list[int] = []  # each takes up one offset, so that it is passed only once
         self.scanner = ModeScanner()
         self.on_queries: Callable[[list[int]], None] = lambda _: None
         self.presence: Presence | None = None
@@ -80,9 +79,7 @@ class Reader:
         else:
             self.identity, self.dialect = source.identity, frames.Dialect.OLD
             self._finish(source)
-        self._marker = exit_marker(self.identity[0])
-        self._tail = b""  # the end of the output, if an exit marker may begin there
-        self._held = 0  # how much of that is not yet in `output`
+        self.output = OutputLog(exit_marker(self.identity[0]))
 
     def start(self) -> None:
         self._thread.start()
@@ -146,23 +143,12 @@ class Reader:
         return self.record
 
     def read(self, offset: int, most: int) -> tuple[bytes | None, int]:
-        """Output from `offset` on, or None for a stretch that is lost; and the next offset."""
         with self.lock:
-            if offset < self.output.start:
-                return None, self.output.start
-            end = min(offset + most, self.output.end)
-            if self._gaps and self._gaps[-1] >= offset:
-                gap = next(gap for gap in self._gaps if gap >= offset)
-                if gap == offset:
-                    return None, offset + 1
-                end = min(end, gap)
-            return self.output.read(offset, end), end
+            return self.output.after(offset, most)
 
     def recent(self, end: int, most: int) -> bytes:
-        """Up to `most` bytes of unbroken output before `end`."""
         with self.lock:
-            start = max(end - most, self.output.start, *(gap + 1 for gap in self._gaps[-1:]))
-            return self.output.read(start, max(start, end))
+            return self.output.before(end, most)
 
     def await_link(self, deadline: Deadline) -> None:
         if not self._link and not self.wait(lambda: self._link or self._error, deadline):
@@ -274,11 +260,17 @@ class Reader:
                 self._wake()
 
     def _drain(self, connection: Connection) -> None:
+        rested, offset = time.monotonic(), self.output.end
         while not self._error:
-            received = connection.receive(_MARKER_WAIT if self._held else None)
+            if self.output.end - offset > _FLOOD and not self._pending:
+                # Waking for every frame of a flood takes the processor from the daemon.
+                if time.monotonic() - rested < 4 * _GATHER and connection.drained:
+                    time.sleep(_GATHER)
+                rested, offset = time.monotonic() - _GATHER, self.output.end
+            received = connection.receive(_MARKER_WAIT if self.output.held else None)
             with self.lock:
                 if received is None:
-                    self._release()
+                    self.output.release()
                 output = []
                 for tag, payload in received or ():
                     if tag == Tag.OUTPUT:
@@ -302,24 +294,14 @@ class Reader:
         if not data or self._error:
             return
         if queries := self.scanner.feed(data):
-            self.on_queries([self.output.end + self._held + at for at in queries])
-        shown = len(self._tail) - self._held
-        data, self._tail = self._tail + data, b""
-        if (at := data.rfind(b"\x1b")) >= 0:
-            if self._marker in data and (ended := record.load(self._store, self.identity)):
-                self.output.append(data[shown : data.find(self._marker)])
-                self._held = 0
-                self._finish(ended)
-                return
-            if len(data) - at < len(self._marker) and self._marker.startswith(data[at:]):
-                self._tail = data[at:]
-        keep = max(shown, len(data) - len(self._tail))
-        self.output.append(data[shown:keep])
-        self._held = len(data) - keep
+            self.on_queries([self.output.end + self.output.held + at for at in queries])
+        if self.output.feed(data, self._find_record):
+            self._finish(self.record)
 
-    def _release(self) -> None:
-        self.output.append(self._tail[len(self._tail) - self._held :])
-        self._held = 0
+    def _find_record(self) -> record.Record | None:
+        """Anybody can print the exit marker, but only the launcher's comes with a record."""
+        self.record = record.load(self._store, self.identity)
+        return self.record
 
     def _reconnect(self) -> Connection | None:
         """The same session again; None if it is over or the handle is closed."""
@@ -337,12 +319,10 @@ class Reader:
             break
         ended = record.load(self._store, self.identity)
         with self.lock:
-            self._release()
+            self.output.release()
             if connection or ended:
-                self._gaps = [gap for gap in self._gaps if gap >= self.output.start]
-                self._gaps.append(self.output.end)
-                self.output.append(b"\0")
-                self._tail, self.scanner = b"", ModeScanner()
+                self.output.add_gap()
+                self.scanner = ModeScanner()
             if connection and not ended and not self._error:
                 self._link = connection
                 self._wake()

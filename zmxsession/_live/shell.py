@@ -153,7 +153,9 @@ class Shell:
         if command.cut is not None or parts.reader.over:
             return
         interrupted = parts.sender.ledger().interrupt != command.interrupt
-        interrupted |= re.search(rb"\^C[\r\x1b]", tail) is not None  # the echo of the key
+        # The key's echo counts too, unless it is that of a press before the command was typed.
+        since = tail if command.shell else tail.partition(command.nonce.encode())[2]
+        interrupted |= re.search(rb"\^C[\r\x1b]", since) is not None
         if command.shell is None:
             if interrupted and not parts.device.unread():  # the line itself was discarded
                 command.code, command.output = 128 + signal.SIGINT, bytearray()
@@ -191,9 +193,8 @@ class Shell:
 def _write_note(note: FileIO, command: _Command) -> None:
     """Tell the next call, in whichever process, which shell is busy and with whose command."""
     shell = command.shell if command.local else "-"
-    os.pwrite(
-        note.fileno(), f"{shell} {command.nonce} {command.interrupt.hex()}".ljust(_NOTE).encode(), 0
-    )
+    text = f"{shell} {command.nonce} {command.interrupt.hex()}"
+    os.pwrite(note.fileno(), text.ljust(_NOTE).encode(), 0)
 
 
 def _timeout(command: _Command, deadline: Deadline) -> WaitTimeout:

@@ -1,5 +1,6 @@
 """Waiting for text in the output, for text on the screen, and for stillness."""
 
+import math
 import re
 import threading
 import time
@@ -14,9 +15,8 @@ from .parts import Parts
 from .reader import Reader
 
 _READ = 256 << 10
-_FLOOD = 64 << 10
-_GATHER = 0.002
 _SHOWN = 1000  # how much output an error shows
+_INPUT_CHECK = 0.02
 _REACTION = 2.0  # how long a program that has printed nothing since an input may still do so
 
 
@@ -51,12 +51,6 @@ class Stream:
                 if match or transcript.offset >= end:
                     return match
 
-    def wait(self, search: Search, offset: int, deadline: Deadline) -> None:
-        """Wait for output past `offset`. Under a flood, let it gather for a cheaper search."""
-        if self.transcript.covered(search) > _FLOOD:
-            time.sleep(_GATHER)
-        self._reader.wait_for_output(offset, deadline)
-
     def failure(
         self, patterns: tuple[Pattern, ...], deadline: Deadline, hint: str = ""
     ) -> Exception:
@@ -85,7 +79,7 @@ def expect(
             return match
         if over or deadline.expired:
             raise stream.failure(patterns, deadline, "" if over else _screen_hint(parts, patterns))
-        stream.wait(search, end, deadline)
+        reader.wait_for_output(end, deadline)
 
 
 def _screen_hint(parts: Parts, patterns: tuple[Pattern, ...]) -> str:
@@ -116,35 +110,26 @@ def wait_for(parts: Parts, patterns: tuple[Pattern, ...], gone: bool, deadline: 
 def wait_idle(
     parts: Parts, quiet: float, ignore: tuple[Pattern, ...], deadline: Deadline
 ) -> Screen:
-    poller, masked = parts.poller, _masker(ignore)
-    screen = poller.screen(deadline.at_least(0.25))
-    text, since = masked(screen), time.monotonic()
-    while not parts.reader.over:
-        if waiting := _awaits_reaction(parts):
-            since = time.monotonic()
-        elif parts.sender.last_input:
-            since = max(since, parts.sender.last_input[0])
-        if not waiting and time.monotonic() >= since + quiet:
-            screen = poller.screen(deadline.at_least(0.25), since=since + quiet)
-            if masked(screen) == text:
-                return screen
-        elif deadline.expired:
-            why = (
-                "the program did not react to its input" if waiting else "the screen kept changing"
-            )
-            raise WaitTimeout(
-                f"not idle for {quiet:g} s in {deadline}: {why}.\nScreen:\n{screen.text}"
-            )
-        else:
-            period = deadline.within(0.02 if waiting else since + quiet - time.monotonic())
-            offset = parts.reader.output.end
-            screen = poller.screen(deadline.at_least(0.25))
-            if masked(screen) == text:
-                if parts.reader.wait_for_output(offset, period):
-                    time.sleep(min(poller.rest_left(), period.left))
-                continue
-        text, since = masked(screen), time.monotonic()
-    return poller.screen(deadline.at_least(0.25))
+    reader, poller, masked = parts.reader, parts.poller, _masker(ignore)
+    text, still_since = None, math.inf
+    while True:
+        over, offset = reader.over, reader.output.end
+        waiting = not over and _awaits_reaction(parts)
+        due = max(still_since, (parts.sender.last_input or (0, 0))[0]) + quiet
+        ripe = not waiting and time.monotonic() >= due
+        screen = poller.screen(deadline.at_least(0.25), since=due if ripe else 0)
+        if over or (ripe and masked(screen) == text):
+            return screen
+        if waiting or masked(screen) != text:
+            text, still_since = masked(screen), time.monotonic()
+            due = still_since + (_INPUT_CHECK if waiting else quiet)
+        if deadline.expired:
+            why = "its input went unanswered" if waiting else "the screen kept changing"
+            shown = f"\nScreen:\n{screen.text}"
+            raise WaitTimeout(f"not idle for {quiet:g} s in {deadline}: {why}.{shown}")
+        period = deadline.within(due - time.monotonic())
+        if reader.wait_for_output(offset, period):
+            time.sleep(min(poller.rest_left(), period.left))
 
 
 def _awaits_reaction(parts: Parts) -> bool:

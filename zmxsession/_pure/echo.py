@@ -5,6 +5,7 @@ import re
 from . import escapes
 
 _ROW_MOVES = re.compile(rb"\n|\x1b\[(\d{0,5})([ABEF])")
+_ERASE_BELOW = re.compile(rb"\x1b\[0?J")
 
 
 class Echo:
@@ -35,28 +36,24 @@ def reply_start(output: bytes, typed: bytes) -> int | None:
     An editor may go up to redraw the line, or down and back to show a hint. It has finished when
     a line feed takes the cursor below the line for good.
     """
-    depth = 0
-    start = None
-    redraw: Echo | None = None
-    went_up = False
     squeezed = b"".join(typed.split())
-    at = 0
+    depth = at = 0
+    start = None
+    top: int | None = None  # where the cursor last went up
+    redraw = Echo(typed)
     for move in _ROW_MOVES.finditer(output):
-        rows = int(move[1] or 1)
-        # Rows that wrapped by themselves are not counted, so a whole redraw ends the echo too,
-        # as does one of just the text's end, which readline makes when that fills a row.
-        redrawn = False
-        if start is None and redraw is not None:
-            row = b"".join(escapes.strip(output[at : move.start()]).split())
-            redrawn = redraw.feed(row) or (went_up and bool(row) and squeezed.endswith(row))
-        went_up = move[2] in (b"A", b"F")
+        rows, went_up, finished = int(move[1] or 1), move[2] in (b"A", b"F"), False
+        if start is None and top is not None:
+            # Rows that wrapped by themselves are not counted, so it also matters what is redrawn:
+            # all of the text, or only its end (readline), or nothing (node, clearing a hint).
+            row = output[at : move.start()]
+            text = b"".join(escapes.strip(row).split())
+            only_end = at == top and squeezed.endswith(text) and not _ERASE_BELOW.search(row)
+            finished = redraw.feed(text) or only_end
         at = move.end()
-        if went_up:
-            depth -= rows
-            if depth <= 0:
-                start, redraw = None, Echo(typed)
-        else:
-            depth += rows
-            if start is None and not move[2] and (depth > 0 or redrawn):
-                start, depth = at, max(depth, 1)
+        depth += -rows if went_up else rows
+        if went_up and depth <= 0:
+            start, top, redraw = None, at, Echo(typed)
+        elif start is None and not move[2] and (depth > 0 or finished):
+            start, depth = at, max(depth, 1)
     return start

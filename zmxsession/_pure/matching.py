@@ -135,10 +135,6 @@ class Transcript:
                 return self._take(search, match, first, start)
         return None
 
-    def covered(self, search: Search) -> int:
-        """How much text `search` has seen without a match."""
-        return search.searched - self._consumed
-
     def backlog(self, search: Search) -> int:
         """How much text `search` has yet to see."""
         return self._text.end - max(search.searched, self._consumed)

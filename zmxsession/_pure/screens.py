@@ -67,6 +67,8 @@ def _visible(lines: list[str], cursor: tuple[int, int], rows: int, recent: bytes
 
 def placed_cursor(output: bytes, size: Size) -> tuple[int, int] | None:
     """The cursor after `output`, if that ends with an absolute move, text and a query."""
+    if re.search(rb"(?:\x1b\[\d{3,}[BC]){2}\x1b\[6n\Z", output):  # a way to ask for the size
+        return size[0] - 1, size[1] - 1
     if not (found := re.search(_PLACED, output)):
         return None
     column = int(found[2] or 1) + width(escapes.strip(found[3]).decode(errors="replace"))

@@ -13,6 +13,8 @@ from .._pure import frames
 from .._pure.frames import Dialect, Frame, Info, Tag
 from . import processes
 
+_READ = 120 << 10  # under the size from which malloc maps fresh pages
+
 
 class LinkLost(SessionUnreachable):
     """The connection ended or could not be made just now. The session may live on."""
@@ -47,6 +49,7 @@ class Connection:
         self.dialect = dialect
         self.decoder = frames.Decoder(dialect)
         self.unread: list[Frame] = []
+        self.drained = True  # the last read took all that there was
         self.socket = _connect(path)
         self._readable = select.poll()
         self._readable.register(self.socket, select.POLLIN)
@@ -79,7 +82,8 @@ class Connection:
 
     def read(self) -> bytes:
         try:
-            if data := self.socket.recv(65536):
+            if data := self.socket.recv(_READ):
+                self.drained = len(data) < _READ
                 return data
         except BlockingIOError:
             return b""

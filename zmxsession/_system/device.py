@@ -1,5 +1,7 @@
 """The session's terminal device, which shows what the daemon does not tell."""
 
+from __future__ import annotations
+
 import errno
 import fcntl
 import functools
@@ -9,12 +11,15 @@ import struct
 import sys
 import termios
 from collections.abc import Callable
-from typing import Any, TypeVar
 
 from .._deadline import Deadline
 from . import processes
 
-_T = TypeVar("_T")
+TYPE_CHECKING = False  # `typing` would cost every launcher most of a megabyte
+if TYPE_CHECKING:
+    from typing import Any, TypeVar
+
+    _T = TypeVar("_T")
 
 LINE_LIMIT = 4095 if sys.platform == "linux" else 1023  # where canonical mode cuts a line
 

@@ -29,6 +29,11 @@ def hold(gate: str) -> None:
 
     orders = os.open(gate + "-in", os.O_RDONLY | os.O_NONBLOCK)
     report(gate, b"%d %d" % (os.getppid(), os.getpid()))
+    # This is done while the creator sets the session up.
+    numbers = _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}
+    ignored = {n for n in numbers if _signal.signal(n, _signal.SIG_DFL) == _signal.SIG_IGN}
+    ignored -= {_signal.SIGPIPE, _signal.SIGXFSZ}  # by Python
+    os.get_exec_path()  # its first call imports a module
     if not select.select([orders], [], [], _PATIENCE)[0]:
         return
     os.set_blocking(orders, True)
@@ -40,10 +45,8 @@ def hold(gate: str) -> None:
     if not echo:
         modes[3] &= ~termios.ECHO
     termios.tcsetattr(0, termios.TCSANOW, modes)
-    for number in _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}:
-        ignored_by_python = number in (_signal.SIGPIPE, _signal.SIGXFSZ)
-        if ignored_by_python or not keep_ignored or _signal.getsignal(number) != _signal.SIG_IGN:
-            _signal.signal(number, _signal.SIG_DFL)
+    for number in ignored if keep_ignored else ():
+        _signal.signal(number, _signal.SIG_IGN)
     _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
     if cwd is not None:
         os.chdir(cwd)
