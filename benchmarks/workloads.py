@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import os
 import random
 import subprocess
@@ -186,6 +187,7 @@ def send():
 def idle():
     us = psutil.Process()
     Ours("cat").close()
+    gc.collect()
     before = us.memory_info().rss
     peers = [Ours("echo ready; exec cat") for _ in range(200)]
     for peer in peers:

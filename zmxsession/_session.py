@@ -204,7 +204,9 @@ class Session:
             raise SessionExited(f"the program in session {self.name!r} ended") from None
         if before not in (None, size) or not resized:
             return resized
-        if parts.others(deadline):  # the size tells nothing, so take any other client to lead
+        if self._reader.others(
+            deadline
+        ):  # the size tells nothing, so take any other client to lead
             return False
         parts.poller.assume_size(size)
         return True
@@ -233,7 +235,7 @@ class Session:
     def others(self) -> int:
         """How many connected clients are not this library's handles: a person, usually."""
         try:
-            return self._parts.others(Deadline(TIMEOUT))
+            return self._reader.others(Deadline(TIMEOUT))
         except SessionExited:
             return 0
 

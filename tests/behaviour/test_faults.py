@@ -6,6 +6,7 @@ import resource
 import signal
 import sys
 import threading
+import weakref
 
 import psutil
 import pytest
@@ -59,10 +60,11 @@ def test_a_handle_never_reconnects_to_a_newer_session(zmx_session, script, zmx):
 
 def test_a_gap_fails_a_run_and_the_next_one_works(zmx_session, zmx, meanwhile):
     session = zmx_session(BASH)
-    run = meanwhile(session.run, "echo be''gun; sleep 0.5", 10)
+    run = meanwhile(session.run, "echo be''gun; head -n 1", 10)
     session.wait_for("begun")
     wire.detach_all(zmx, session.name)
     assert isinstance(run.exception(), OutputLost)
+    session.sendline()
     assert session.run("echo next", 10).output == "next\n"
 
 
@@ -244,6 +246,7 @@ def test_ctrl_c_at_any_moment_of_a_send_leaves_the_lock_free(recorded):
 
     for moment in range(10_000):
         countdown = iter(range(moment, -10_000, -1))
+        gc.disable()  # a finalizer would swallow the interrupt
         sys.setprofile(strike)
         try:
             session.sendline("x", timeout=5)
@@ -252,6 +255,7 @@ def test_ctrl_c_at_any_moment_of_a_send_leaves_the_lock_free(recorded):
             tracebacks.append(error)
         finally:
             sys.setprofile(None)
+            gc.enable()
     assert len(tracebacks) > 20
     assert set(so_far().split(b"\r")) == {b"x", b""}
 
@@ -303,3 +307,15 @@ def test_kill_ends_the_jobs_that_a_killed_daemon_left(start):
     eventually(lambda: not running(session.pid))
     session.kill()
     assert not running(job)
+
+
+def test_a_closed_handle_frees_its_output_without_the_garbage_collector(zmx):
+    gc.disable()
+    try:
+        with Session.create("a", ["cat"]) as session:
+            session.screen()
+            output = weakref.ref(session._reader.output)
+        del session
+        assert output() is None
+    finally:
+        gc.enable()

@@ -33,7 +33,7 @@ class Parts:
         self.device = Device(self.reader.identity[0], store.name)
         self.poller = Poller(self.reader, self.device)
         self.sender = Sender(self.reader, self.device, store)
-        self._answerer = Answerer(store, self.reader, self.poller, self.sender, self.others)
+        self._answerer = Answerer(store, self.reader, self.poller, self.sender)
         if created:
             self.reader.scanner.feed(b"\x1bc")  # a new terminal's modes are known
         self.reader.on_queries = self._answerer.note
@@ -65,11 +65,6 @@ class Parts:
         if self.mode(escapes.BRACKETED_PASTE, deadline):
             return keys.PASTE_START + data + keys.PASTE_END
         return data
-
-    def others(self, deadline: Deadline) -> int:
-        before = self.store.handles()
-        clients = self.reader.sync(deadline).clients + 1
-        return max(clients - max(len(before & self.store.handles()), 1), 0)
 
     def dialogue_file(self) -> FileIO:
         self.reader.check()

@@ -21,6 +21,7 @@ _HOT = 0.25  # how long a capture is trusted without a word from the daemon
 _COLD = 1.5
 _REST = 4  # after a capture, the daemon gets this many times as long for other work
 _FLOOD_REST = 12
+_FLOOD = 4096  # so much output between two captures, and more during the second
 _RECENT = 8192
 
 
@@ -47,6 +48,7 @@ class Poller:
         self._size = DEFAULT_SIZE
         self._watch_after = 0.0  # when a watcher may capture again
         self._ask_after = 0.0  # when anybody may
+        self._settled = 0  # the offset when the last capture was read
         self._stagger = 0.7 + 0.3 * (device.root * 0.618 % 1)
 
     def size(self) -> Size:
@@ -156,7 +158,8 @@ class Poller:
                 return
             now = time.monotonic()
             cost = min(now - capture.began, 0.1)
-            flooded = reader.output.end > offset
+            flooded = reader.output.end > max(offset, self._settled + _FLOOD)
+            self._settled = reader.output.end
             self._watch_after = now + cost * (_FLOOD_REST if flooded else _REST)
             self._ask_after = self._watch_after if flooded else 0.0
             capture.vt = reply.payload or b""

@@ -2,7 +2,6 @@
 
 import contextlib
 import threading
-from collections.abc import Callable
 
 from .._deadline import Deadline
 from .._errors import ZmxError
@@ -20,16 +19,8 @@ _MOST_WAITING = 1000
 class Answerer:
     """Has a thread while queries are waiting. Its state is guarded by the reader's lock."""
 
-    def __init__(
-        self,
-        store: Store,
-        reader: Reader,
-        poller: Poller,
-        sender: Sender,
-        others: Callable[[Deadline], int],
-    ) -> None:
+    def __init__(self, store: Store, reader: Reader, poller: Poller, sender: Sender) -> None:
         self._store, self._reader, self._poller, self._sender = store, reader, poller, sender
-        self._others = others
         self._waiting: list[int] = []  # the offset behind each query
         self._thread: threading.Thread | None = None
         self._running = False
@@ -62,7 +53,9 @@ class Answerer:
         """The oldest handle answers: it has seen every query that the others have."""
         assert self._reader.presence
         oldest = min(self._store.handles(), default=None) == self._reader.presence.kind
-        return oldest and any(not self._others(deadline) for _ in Deadline(_PASSING).polls(0.05))
+        return oldest and any(
+            not self._reader.others(deadline) for _ in Deadline(_PASSING).polls(0.05)
+        )
 
     def _answer(self, offsets: list[int], deadline: Deadline) -> None:
         screen = self._poller.screen(deadline, since=deadline.began)

@@ -199,6 +199,12 @@ class Reader:
         self.ping(deadline)
         return self.ping(deadline)
 
+    def others(self, deadline: Deadline) -> int:
+        """How many clients are not this library's handles."""
+        before = self._store.handles()
+        clients = self.sync(deadline).clients + 1
+        return max(clients - max(len(before & self._store.handles()), 1), 0)
+
     def _silence(self, deadline: Deadline) -> WaitTimeout:
         return WaitTimeout(
             f"the daemon of session {self._store.name!r} did not answer in {deadline}; "
@@ -256,7 +262,7 @@ class Reader:
                 self.record.complete(Deadline(_RECORD_WAIT))
                 self.record.close()
             with self.lock:
-                self._done = True
+                self._done, self.on_queries = True, lambda _: None  # no cycle keeps the output
                 self._wake()
 
     def _drain(self, connection: Connection) -> None:
