@@ -7,6 +7,7 @@ import os
 import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from signal import NSIG
 from typing import TYPE_CHECKING, Literal, Self
 
 from ._deadline import TIMEOUT, Deadline
@@ -164,6 +165,8 @@ class Session:
 
     def signal(self, number: int) -> None:
         """Send a signal to the program."""
+        if not 0 <= number < NSIG:
+            raise InvalidArgument(f"{number} is not a signal's number")
         self._reader.check()
         self._parts.sender.await_rest()
         root = self._reader.identity[0]
@@ -250,7 +253,8 @@ class Session:
 
     @echo.setter
     def echo(self, on: bool) -> None:
-        self._reader.sync(Deadline(TIMEOUT))  # earlier input is echoed under the old setting
+        # Both calls move earlier input into the terminal, to be echoed under the old setting.
+        self._reader.sync(Deadline(TIMEOUT))
         self._parts.device.unread()
         if not self._parts.device.set_echo(on):
             raise self._uninspectable()

@@ -301,9 +301,10 @@ def test_ask_keeps_the_reply_whatever_the_length_of_the_question(zmx_session):
         assert repl.ask(f"{length} #".ljust(length, "y"), until=">>> ") == str(length)
 
 
-def test_ask_gives_the_replies_to_several_lines(shell):
+def test_ask_gives_the_replies_to_several_lines(shell, connect):
     shell.run("PS1='Z> '", 10)
     assert shell.ask("echo a\necho b", until="Z> ") == "a\nb"
+    assert connect(shell.name).ask("echo c", until="> ") == "c"
 
 
 @pytest.mark.parametrize("argv", [BASH, ["dash"]], ids=["bash", "dash"])
@@ -314,17 +315,39 @@ def test_ask_waits_out_a_question_that_timed_out(zmx_session, argv):
     assert session.ask("echo new", until="$ ") == "new"
 
 
-@pytest.mark.parametrize("reads", ["read -e -p 'name? ' x", "echo 'press ^C to stop'; read x"])
-def test_run_types_nothing_into_a_builtin_that_reads(zmx_session, reads):
+@pytest.mark.parametrize(
+    "reads",
+    ["read -e -p 'Price in $ ' x", "read -n 6 x", "read -p 'Issue # ' x", "printf '^C\\n'; read x"],
+)
+def test_run_types_nothing_into_a_builtin_that_reads(zmx_session, connect, reads):
     session = zmx_session(BASH)
+    session.run("true", 10)
     with pytest.raises(WaitTimeout):
-        session.run(reads, 0.6)
+        session.run(reads, 0.5)
+    with pytest.raises(WaitTimeout, match="still busy"):
+        connect(session.name).run("true", 0.2)
     session.sendline("answer")
     assert session.run("echo $x", 10).output == "answer\n"
 
 
+@pytest.mark.parametrize("where", ["typed ahead", "behind another terminal"])
+def test_run_types_nothing_into_a_command_that_it_cannot_see(zmx_session, connect, tmp_path, where):
+    relay = [sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])"]
+    session = zmx_session(BASH if where == "typed ahead" else relay + BASH, cwd=tmp_path)
+    session.wait_for("bash")  # the relay discards what is typed before it starts
+    session.sendline("sleep 0.4")
+    with pytest.raises(WaitTimeout):
+        session.run("cat >file", 0.1)
+    eventually((tmp_path / "file").exists)
+    other = connect(session.name)
+    with pytest.raises(WaitTimeout, match="still busy"):
+        other.run("true", 0.3)
+    other.press("C-d")
+    assert other.run("cat file", 10) == Result("", 0)
+
+
 def test_another_handles_run_is_not_taken_for_an_answer(shell, connect):
-    shell.run("true", 10)
+    shell.run("PS1='any: '", 10)
     with pytest.raises(WaitTimeout):
         shell.run("printf 'Continue? '; read x", 0.3)
     other = connect(shell.name)
@@ -336,6 +359,8 @@ def test_another_handles_run_is_not_taken_for_an_answer(shell, connect):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows that dash is reading")
 def test_run_returns_when_the_shell_drops_the_line_by_itself(shell):
+    shell.run("PS1='any: '; RPS1=right; IFS=m1", 10)
+    assert shell.run('echo "${unset:?}"', 10).exit_code != 0
     assert shell.run("sh -c 'kill -INT $$'", 10).exit_code == 130
     assert shell.run("exec sh", 10).exit_code == 0
 

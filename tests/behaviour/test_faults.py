@@ -117,14 +117,16 @@ def test_a_forgotten_handle_lets_go(zmx_session, zmx, script):
     eventually(lambda: gc.collect() >= 0 and zmx.info("a").clients == 0)
 
 
-def test_a_forked_child_that_exits_leaves_the_handle_alone(script):
+def test_a_forked_child_can_neither_use_nor_close_the_handle(script):
     source = """
         import warnings; warnings.simplefilter("ignore")
         session = Session.create("a", ["cat"])
-        if os.fork() == 0: sys.exit()
+        if os.fork() == 0:
+            try: session.history()
+            except ConnectionError: sys.exit(print("refused"))
         os.wait(); session.sendline("x"); print(session.expect("x\\nx").dropped)
     """
-    assert script(source).stdout.read() == "False\n"
+    assert script(source).stdout.read() == "refused\nFalse\n"
 
 
 def test_descriptors_above_1024_work(zmx_session):

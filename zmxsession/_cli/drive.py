@@ -25,7 +25,7 @@ from .shared import (
 @click.option("--paste", is_flag=True, help="Paste the text, so that it cannot act as keys.")
 @click.option("--submit", is_flag=True, help="Paste, let the program read it, and press Enter.")
 @owner_option
-@timeout_option(30)
+@timeout_option()
 def send(
     name: str,
     text: str | None,
@@ -57,7 +57,7 @@ def send(
 @name_argument
 @click.argument("names", metavar="KEY...", nargs=-1, required=True)
 @owner_option
-@timeout_option(30)
+@timeout_option()
 def keys(name: str, names: tuple[str, ...], owner: str | None, timeout: float) -> None:
     """Press keys, such as C-c, Up or Enter."""
     connect(name, owner, timeout).press(*names, timeout=timeout)

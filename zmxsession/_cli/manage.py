@@ -84,7 +84,7 @@ def doctor(zmx: Zmx, as_json: bool) -> None:
 @click.option(
     "--label", "labels", multiple=True, metavar="KEY=VALUE", callback=_pairs, help="Set a label."
 )
-@timeout_option(30)
+@timeout_option()
 @json_option
 @click.pass_obj
 def new(zmx: Zmx, /, name: str, argv: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -145,7 +145,7 @@ def _choose(zmx: Zmx) -> str:
 @click.command()
 @click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=complete_name)
 @owner_option
-@timeout_option(30)
+@timeout_option()
 def kill(names: tuple[str, ...], owner: str | None, timeout: float) -> None:
     """End sessions and all their processes."""
     code = 0

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from .._deadline import TIMEOUT
 from .._errors import ZmxError
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ owner_option = click.option("--owner", help="Refuse a session that is not this o
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def timeout_option(default: float | None) -> Callable[[_Command], _Command]:
+def timeout_option(default: float | None = TIMEOUT) -> Callable[[_Command], _Command]:
     shown = f"{default:g}" if default else "no limit"
     text = f"Seconds to wait.  [default: {shown}]"
     return click.option("--timeout", type=click.FloatRange(min=0), default=default, help=text)
@@ -42,7 +43,7 @@ def connect(name: str, owner: str | None, timeout: float | None = None) -> Sessi
     from .._session import Session
 
     context = click.get_current_context()
-    wait = 30 if timeout is None else max(timeout, 1)
+    wait = TIMEOUT if timeout is None else max(timeout, 1)
     return context.with_resource(Session.connect(name, owner=owner, zmx=context.obj, timeout=wait))
 
 

@@ -33,7 +33,7 @@ _PAGE = """<!DOCTYPE html>
 @click.command()
 @name_argument
 @owner_option
-@timeout_option(30)
+@timeout_option()
 @json_option
 def screen(name: str, owner: str | None, timeout: float, as_json: bool) -> None:
     """Print the screen."""
@@ -50,7 +50,7 @@ def screen(name: str, owner: str | None, timeout: float, as_json: bool) -> None:
     "--format", type=click.Choice(["plain", "vt", "html"]), default="plain", show_default=True
 )
 @owner_option
-@timeout_option(30)
+@timeout_option()
 @json_option
 def history(name: str, format: str, owner: str | None, timeout: float, as_json: bool) -> None:
     """Print the scrollback as text, VT sequences or an HTML page."""

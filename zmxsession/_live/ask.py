@@ -4,7 +4,7 @@ import re
 
 from .._deadline import Deadline
 from .._errors import OutputLost
-from .._pure import escapes, keys
+from .._pure import escapes, keys, screens
 from .._pure.echo import Echo, reply_start
 from .._pure.matching import Pattern, Search
 from .._pure.ring import LIMIT
@@ -38,12 +38,12 @@ class Asker:
             *lines, last = [encode(text)] if pastes else encode(text).split(b"\n")
             with parts.sender.file() as file, parts.sender.turn(file, deadline) as turn:
                 erase_draft(parts, turn, deadline)
-                prompt = self._last_line()
+                prompt = self._prompt(deadline)
                 for line in lines:
                     offset, echo = self._enter(turn, line, line, deadline)
                     turn.drain()
                     ready = self._await_ready(deadline)
-                    earlier += self._lines_since(offset, echo)
+                    earlier += self._reply_so_far(offset, echo, prompt)
                 data = parts.pasted(text, deadline) if pastes else last
                 offset, echo = self._enter(turn, data, last, deadline)
             if not ready:
@@ -157,8 +157,8 @@ class Asker:
                 raise stream.failure(until, deadline)
             reader.wait_for_output(end, deadline)
 
-    def _lines_since(self, offset: int, echo: bytes | None) -> str:
-        """The reply to a line that is not the last: whole lines, without the prompt after them."""
+    def _reply_so_far(self, offset: int, echo: bytes | None, prompt: str) -> str:
+        """The reply to a line that is not the last, without the prompt after them."""
         reader = self._parts.reader
         start = 0 if echo is None else reply_start(reader.read(offset, LIMIT)[0] or b"", echo)
         if start is None:
@@ -167,13 +167,22 @@ class Asker:
         stream.look(Search((re.compile("(?!)"),)))
         if stream.transcript.dropped:
             raise OutputLost("part of the reply to an earlier line was dropped: see history()")
-        return "".join(stream.transcript.tail(LIMIT).rpartition("\n")[:2])
+        text = stream.transcript.tail(LIMIT)
+        if prompt and text.endswith(prompt):
+            return _without_zsh_mark(text.removesuffix(prompt))
+        return text[: text.rfind("\n") + 1]
 
-    def _last_line(self) -> str:
-        output = escapes.strip(self._parts.reader.recent(self._parts.reader.output.end, 1024))
-        return output.replace(b"\r", b"\n").rpartition(b"\n")[2].decode(errors="replace")
+    def _prompt(self, deadline: Deadline) -> str:
+        """The line before the cursor."""
+        reader = self._parts.reader
+        if output := escapes.strip(reader.recent(reader.output.end, 1024)):
+            return output.replace(b"\r", b"\n").rpartition(b"\n")[2].decode(errors="replace")
+        screen = self._parts.poller.screen(deadline)
+        row, column = screen.cursor
+        line = screen.lines[row] if row < len(screen.lines) else ""
+        return line + " " * (column - screens.width(line))
 
 
 def _without_zsh_mark(reply: str) -> str:
     """Before each prompt, zsh prints a mark and a row of blanks, and then goes over them."""
-    return reply[:-4096] + re.sub(r"[%#] +\r(?: \r)?[^\n]*\Z", "", reply[-4096:])
+    return reply[:-4096] + re.sub(r"[%#] {8,}\r(?: \r)?[^\n]*\Z", "", reply[-4096:])

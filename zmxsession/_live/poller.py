@@ -87,6 +87,7 @@ class Poller:
             recent = self._reader.recent(self._reader.output.end, _RECENT)
             exact = "screen" in fields
             capture.screen = screens.parse(capture.vt, capture.size, exact=exact, recent=recent)
+            self.last_screen = capture.screen
             return capture
 
     def watch(self, deadline: Deadline) -> Iterator[Screen]:

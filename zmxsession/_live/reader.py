@@ -118,6 +118,7 @@ class Reader:
         while not ready():
             if deadline.expired:
                 return False
+            self._check_process()
             waiter = threading.Lock()
             waiter.acquire()
             with self.lock:
@@ -163,6 +164,7 @@ class Reader:
 
     def try_post(self, *outgoing: Frame) -> list[Reply] | None:
         """As `post`, but None if there is no connection just now."""
+        self._check_process()
         data = frames.encode(self.dialect, *outgoing)
         replies = [Reply(frames.REPLY_TO[tag]) for tag, _ in outgoing if tag in frames.REPLY_TO]
         with self.lock:
@@ -204,6 +206,12 @@ class Reader:
         before = self._store.handles()
         clients = self.sync(deadline).clients + 1
         return max(clients - max(len(before & self._store.handles()), 1), 0)
+
+    def _check_process(self) -> None:
+        if os.getpid() != self._process:
+            raise SessionUnreachable(
+                "this handle belongs to the process that forked: connect again"
+            )
 
     def _silence(self, deadline: Deadline) -> WaitTimeout:
         return WaitTimeout(
@@ -317,7 +325,7 @@ class Reader:
             try:
                 with dial.redial(self._store.socket, self.identity, self._life) as first:
                     pass
-                connection = locate.join(self._store, first, self._life)
+                connection = locate.join(self._store, first, self._life, dropped=True)
             except SessionNotFound as error:
                 dead = isinstance(error, DaemonDead)
             except SessionUnreachable:

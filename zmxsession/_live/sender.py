@@ -8,13 +8,13 @@ from .._deadline import Deadline
 from .._errors import DeliveryUnknown, InputRefused, SessionExited
 from .._pure import inputs
 from .._pure.frames import Tag
+from .._pure.keys import DOUBLE_PRESS
 from .._system.device import Device
 from .._system.ledger import Ledger, signal_interrupt
 from .._system.store import Store, lock, try_lock
 from .reader import Reader
 from .turn import Turn
 
-_DOUBLE_PRESS = 0.55  # some tools quit on two Ctrl-Cs closer than this
 _REST_WAIT = 0.05
 
 
@@ -71,9 +71,9 @@ class Sender:
         try:
             self._interrupt(deadline)
         except DeliveryUnknown:
-            if deadline.left < _DOUBLE_PRESS:
+            if deadline.left < DOUBLE_PRESS:
                 raise
-            time.sleep(_DOUBLE_PRESS)
+            time.sleep(DOUBLE_PRESS)
             try:
                 with contextlib.suppress(SessionExited):  # so the first one did arrive
                     self._interrupt(deadline)

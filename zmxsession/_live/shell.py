@@ -7,7 +7,7 @@ import signal
 from io import FileIO
 
 from .._deadline import Deadline
-from .._errors import OutputLost, WaitTimeout
+from .._errors import OutputLost, SessionExited, WaitTimeout
 from .._pure import escapes, script
 from .._system import processes
 from .._values import Result
@@ -19,6 +19,7 @@ _READ = 1 << 20
 _QUIET = 0.1  # of silence before we ask whether the command was cut short
 _LONGEST_MARKER = 64
 _NOTE = 64
+_PROMPT_ENDS = tuple("$#%❯")
 
 
 class _Command:
@@ -56,6 +57,8 @@ class Shell:
             command.carrier = parts.device.foreground()
             with parts.sender.file() as file, parts.sender.turn(file, deadline) as turn:
                 command.offset, command.interrupt = parts.reader.output.end, turn.book.interrupt
+                # Tells the next call, in whichever process, that a command may be running.
+                os.pwrite(note.fileno(), f"{command.nonce} {command.interrupt.hex()}".encode(), 0)
                 turn.write(line)
             self._follow(command, note, deadline)
         assert command.code is not None
@@ -65,49 +68,52 @@ class Shell:
 
     def _await_prompt(self, note: FileIO, deadline: Deadline) -> None:
         """Wait for a command that an earlier call left running, which could read ours as input."""
-        shell, nonce, token, *_ = *os.pread(note.fileno(), _NOTE, 0).decode().split(), "", "", ""
         earlier, self._unfinished = self._unfinished, None
-        parts = self._parts
-        try:
-            if earlier and earlier.nonce == nonce and (earlier.shell or parts.device.unread()):
+        if not (unfinished := os.pread(note.fileno(), _NOTE, 0).decode()):
+            return
+        nonce, _, token = unfinished.partition(" ")
+        with contextlib.suppress(WaitTimeout):
+            if earlier and earlier.nonce == nonce and earlier.shell:
                 with contextlib.suppress(OutputLost):
-                    return self._follow(earlier, note, deadline)
-            if not shell.isdigit() or any(
-                self._is_free(int(shell), token, deadline) for _ in deadline.polls(_QUIET)
-            ):
-                return None
-        except WaitTimeout:
-            pass
+                    self._follow(earlier, note, deadline)
+                    return
+            if any(self._is_free(token, deadline) for _ in deadline.polls(_QUIET)):
+                return
         raise WaitTimeout(
             "the shell is still busy with an earlier command, so nothing was typed: "
-            "wait longer, or interrupt it"
+            "wait longer, or press C-c in the session"
         )
 
-    def _is_free(self, shell: int, token: str, deadline: Deadline) -> bool:
-        """Whether a shell has finished a command whose end marker we cannot see."""
+    def _is_free(self, token: str, deadline: Deadline) -> bool:
+        """Whether the shell has finished a command whose end marker we cannot see."""
         parts = self._parts
-        if not processes.in_session(shell, parts.device.root):
-            return True
-        if parts.device.foreground() != shell:
+        parts.reader.sync(deadline.at_least(1))
+        if parts.device.unread():
             return False
-        modes = parts.device.modes()
-        if not modes or not modes.canonical or parts.sender.ledger().interrupt.hex() != token:
-            return True
-        # A shell without a line editor is at its prompt, or in `read`.
-        return parts.poller.screen(deadline.at_least(1)).text.endswith(tuple("$#%>"))
+        parts.device.await_rest(deadline.within(_QUIET))
+        if (idle := self._shell_is_idle()) is not None:
+            return idle
+        # Of a shell behind ssh, only its screen is known.
+        interrupted = parts.sender.ledger().interrupt.hex() != token
+        return interrupted or parts.poller.screen(deadline.at_least(1)).text.endswith(_PROMPT_ENDS)
+
+    def _shell_is_idle(self) -> bool | None:
+        device = self._parts.device
+        group = device.foreground()
+        return processes.is_idle_shell(group, device.root, script.WITNESS) if group else None
 
     def _follow(self, command: _Command, note: FileIO, deadline: Deadline) -> None:
         reader = self._parts.reader
-        _write_note(note, command)
         try:
             while command.code is None:
                 over = reader.over
                 if command.offset < reader.output.end:
-                    self._take(command, note)
+                    self._take(command)
                 elif over:
                     self._end_with_shell(command)
                 elif not reader.wait_for_output(command.offset, deadline.within(_QUIET)):
-                    self._probe_if_cut_short(command, deadline)
+                    with contextlib.suppress(SessionExited):  # the next turn sees to that
+                        self._probe_if_cut_short(command, deadline)
                 if command.code is None and deadline.expired and not over:
                     raise _timeout(command, deadline)
         except BaseException as error:
@@ -116,7 +122,7 @@ class Shell:
             raise
         note.truncate(0)
 
-    def _take(self, command: _Command, note: FileIO) -> None:
+    def _take(self, command: _Command) -> None:
         data, command.offset = self._parts.reader.read(command.offset, _READ)
         if data is None:
             raise OutputLost(
@@ -134,7 +140,6 @@ class Shell:
             command.shell, command.searched = number, 0
             command.local = processes.in_session(number, self._parts.device.root)
             del output[:end]
-            _write_note(note, command)
         if not command.keeps_output or command.shell is None:
             del output[:-1024]
         command.searched = max(len(output) - _LONGEST_MARKER, 0)
@@ -160,27 +165,17 @@ class Shell:
             if interrupted and not parts.device.unread():  # the line itself was discarded
                 command.code, command.output = 128 + signal.SIGINT, bytearray()
             return
-        watched = command.shell if command.local else command.carrier
-        if watched and not processes.in_session(watched, parts.device.root):
-            at_prompt = parts.device.foreground() != watched  # else the whole session is ending
-        elif command.local:
-            at_prompt = self._prompts(command.shell, interrupted, bytes(tail))
-        else:
-            at_prompt = interrupted
-        if at_prompt:
-            command.cut = command.output.rfind(b"\n") + 1
-            probe = f" {script.probe(command.nonce)}\n"
-            parts.sender.send(probe.encode(), deadline.at_least(1))
-
-    def _prompts(self, shell: int, interrupted: bool, output: bytes) -> bool:
-        """Whether the shell is reading a command, and not an answer for the one that is running."""
-        device = self._parts.device
-        if device.foreground() != shell or not (modes := device.modes()):
-            return False
-        if modes.canonical:
-            usual = escapes.strip(output).endswith((b"$ ", b"# "))
-            return interrupted or (usual and device.has_reader())
-        return interrupted or escapes.strip(output).endswith((b"$ ", b"# ", b"% "))
+        idle = None
+        if command.local or parts.device.foreground() != command.carrier:
+            idle = self._shell_is_idle()
+        modes = parts.device.modes()
+        reading = not modes or not modes.canonical or parts.device.has_reader()
+        if interrupted if idle is None else idle and (reading or interrupted):
+            parts.reader.sync(deadline.at_least(1))
+            if command.offset == parts.reader.output.end:  # else the end marker may be in it
+                command.cut = max(command.output.rfind(b"\n") + 1, command.output.rfind(b"^C"))
+                probe = f" {script.probe(command.nonce)}\n"
+                parts.sender.send(probe.encode(), deadline.at_least(1))
 
     def _end_with_shell(self, command: _Command) -> None:
         reader = self._parts.reader
@@ -190,18 +185,10 @@ class Shell:
         command.code = code
 
 
-def _write_note(note: FileIO, command: _Command) -> None:
-    """Tell the next call, in whichever process, which shell is busy and with whose command."""
-    shell = command.shell if command.local else "-"
-    text = f"{shell} {command.nonce} {command.interrupt.hex()}"
-    os.pwrite(note.fileno(), text.ljust(_NOTE).encode(), 0)
-
-
 def _timeout(command: _Command, deadline: Deadline) -> WaitTimeout:
     what = "finish" if command.shell else "start (is a shell at its prompt?)"
     tail = escapes.strip(bytes(command.output[-1000:])).decode(errors="replace").replace("\r", "")
     shown = f"\nLast output:\n{tail}" if command.shell else ""  # before that, it is our own echo
     return WaitTimeout(
-        f"the command did not {what} in {deadline}; it was left running, and Ctrl-C stops it."
-        + shown
+        f"the command did not {what} in {deadline}; it was left running, for C-c to stop." + shown
     )

@@ -132,7 +132,7 @@ class Turn:
                 f"the input may be incomplete ({self.acknowledged} bytes were acknowledged): "
                 f"{error}; look at the screen before you send it again",
                 self.acknowledged,
-            ) from None
+            ) from error
         if isinstance(error, WaitTimeout) or not isinstance(error, ZmxError):
             raise InputRefused(f"nothing was sent: {error}") from None
 

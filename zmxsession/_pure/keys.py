@@ -6,6 +6,7 @@ from .._errors import InvalidArgument
 
 PASTE_START = b"\x1b[200~"
 PASTE_END = b"\x1b[201~"
+DOUBLE_PRESS = 0.55  # seconds; some tools quit on two Ctrl-Cs closer than this
 
 _SHIFT, _META, _CONTROL = 1, 2, 4
 _MODIFIERS = {"s": _SHIFT, "m": _META, "c": _CONTROL}

@@ -67,6 +67,9 @@ class Program:
         self.labels = {key: value for key, value in labels.items() if value}
         if owner:
             self.labels[label_rules.OWNER] = owner
+        if not isinstance(startup.linger, int | float) or not 0 <= startup.linger < 1e6:
+            raise InvalidArgument("linger is a number of seconds")
+        _encode(startup.tag, "the tag")
         self.startup = startup
 
 

@@ -10,6 +10,10 @@ from .._errors import InputRefused
 from .markers import CODE
 
 COMMAND_LIMIT = 1 << 20
+# The shell holds this file open for exactly as long as it runs the line, however that ends. It is
+# closed around the command, so the shell keeps a copy that no child inherits.
+WITNESS = "/bin/sh"
+
 _LINE = 700
 # Goes to the end, in vi's command mode and in emacs mode, and erases anything half typed. If the
 # terminal changes mode under these keys, they spoil only the `:` that follows.
@@ -28,7 +32,7 @@ def probe(nonce: str) -> str:
 
 def _report(label: str, value: str) -> str:
     # Standard input is the terminal even after `exec >log`.
-    return rf"printf '\033]{CODE};{label}%s\7' {value} >&0"
+    return rf"""printf '\033]{CODE};{label}%s\7' "{value}" >&0"""
 
 
 def wrap(command: bytes, nonce: str) -> str:
@@ -38,10 +42,10 @@ def wrap(command: bytes, nonce: str) -> str:
         raise InputRefused("a shell command cannot hold a NUL character")
     # A syntax error in a bare eval makes dash drop the rest of the line. `command` prevents
     # that, but zsh spells it `builtin`.
-    evaluate = "_zs=${ZSH_VERSION:+builtin}; ${_zs:-command} eval"
+    evaluate = '_zs=${ZSH_VERSION:+builtin}; "${_zs:-command}" eval'
     start, end = _report(nonce + "S", "$$"), _report(nonce + "E", "$?")
-    # LF ends a line in every mode of the terminal.
-    return f"{_CLEAR_LINE} :; {start}; {evaluate} {_quote(b' ' + command)}; {end}\n"
+    body = f"{start}; {evaluate} {_quote(b' ' + command)} 7<&-; {end}"
+    return f"{_CLEAR_LINE} :; {{ {body}; }} 7<{WITNESS}\n"  # LF ends a line in every mode
 
 
 def _quote(command: bytes) -> str:

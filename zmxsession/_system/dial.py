@@ -30,9 +30,12 @@ def dial(path: str, deadline: Deadline, dialect: Dialect | None = None) -> Conne
         ((_, outcome),) = _run({path: _greet(path, dialect)}, deadline)
         if not isinstance(outcome, Crowded):
             break
-    if isinstance(outcome, ZmxError):
+    if isinstance(outcome, Connection):
+        return outcome
+    try:
         raise outcome
-    return outcome
+    finally:
+        del outcome  # a cycle through this frame would keep the caller's handle open
 
 
 def redial(

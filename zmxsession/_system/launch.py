@@ -72,7 +72,11 @@ class Gate:
         if failure := int(self._reports.readline()):
             self.released = False
             cause = os.strerror(failure) if failure > 0 else "the launcher failed"
-            hint = "check its name and PATH" if failure == errno.ENOENT else "check the file"
+            hint = (
+                "check its name and PATH"
+                if failure == errno.ENOENT
+                else "check its mode and #! line"
+            )
             raise LaunchFailed(f"cannot start {os.fsdecode(program.argv[0])!r} ({cause}): {hint}")
 
 

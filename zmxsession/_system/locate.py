@@ -11,6 +11,8 @@ from .connection import Connection, LinkLost, silent
 from .dial import dial, redial
 from .store import Store, scan
 
+_MOST_NUMBERS = 48
+
 
 def locate(
     store: Store, owner: str | None, deadline: Deadline, *, finished: bool = True
@@ -50,12 +52,14 @@ def _find(store: Store, deadline: Deadline) -> Connection | record.Record:
     raise silent(store.socket, f"could not be joined in {deadline}")
 
 
-def join(store: Store, first: Connection, deadline: Deadline) -> Connection:
+def join(
+    store: Store, first: Connection, deadline: Deadline, *, dropped: bool = False
+) -> Connection:
     """A connection to keep, to the session that `first` greeted, which cannot be the leader.
 
     `zmx detach` forgets to clear the leader, which the daemon knows by descriptor number, so a
     new client can inherit the lead. Closing one that has that number clears it. So we first take
-    all the low numbers together, and give them back.
+    all the low numbers together, and give them back: many more if we were `dropped` ourselves.
     """
     # Holding the name keeps such bursts from overflowing the daemon's backlog. It also waits out
     # a creator, whose session has no labels yet and would swallow input.
@@ -64,10 +68,16 @@ def join(store: Store, first: Connection, deadline: Deadline) -> Connection:
             raise SessionUnreachable(f"session {store.name!r} is still being set up: try again")
         if _is_abandoned(store, first.info.root):
             raise LinkLost
-        with contextlib.ExitStack() as stack:
-            for _ in range(min(16 + first.info.clients, 64)):
-                last = stack.enter_context(Connection(store.socket, first.dialect))
-            last.request(PING, deadline=deadline)
+        with Connection(store.socket, first.dialect) as lowest:
+            with contextlib.ExitStack() as stack:
+                for _ in range(
+                    _MOST_NUMBERS if dropped else min(15 + first.info.clients, _MOST_NUMBERS)
+                ):
+                    last = stack.enter_context(Connection(store.socket, first.dialect))
+                last.request(PING, deadline=deadline)
+            # Once they are free again, ours is a low number too, which the next burst will reach.
+            for _ in range(2):
+                lowest.request(PING, deadline=deadline)
         return redial(store.socket, first.info.identity, deadline, first.dialect)
 
 

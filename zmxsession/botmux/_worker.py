@@ -30,13 +30,13 @@ from .. import (
     WaitTimeout,
     Zmx,
 )  # fmt: skip
+from .._pure.keys import DOUBLE_PRESS
 from . import _identity as identity
 from ._config import Bot, check
 
 Method = Literal["paste", "type"]
 
 _SUBMIT: dict[str, tuple[Method, float]] = {"claude-code": ("type", 0.5), "cursor": ("type", 0.2)}
-_DOUBLE_PRESS = 0.55  # some tools quit on two Ctrl-Cs closer than this
 _LINGER = 3.0  # botmux's own backend polls for the last output
 _SETTLE_TRIES = 3
 
@@ -65,7 +65,7 @@ class Worker:
         self._missed = not session.created  # events sent while no worker was connected
         self._interrupting = threading.Lock()  # guards `_interrupted`
         # The worker before this one may have just pressed Ctrl-C.
-        self._interrupted = -_DOUBLE_PRESS if session.created else time.monotonic()
+        self._interrupted = -DOUBLE_PRESS if session.created else time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -176,7 +176,7 @@ class Worker:
     def interrupt(self, timeout: float | None = 5) -> None:
         """Press Ctrl-C, at least 550 ms after the last. A failure is retried once."""
         with self._interrupting:
-            time.sleep(max(0.0, self._interrupted + _DOUBLE_PRESS - time.monotonic()))
+            time.sleep(max(0.0, self._interrupted + DOUBLE_PRESS - time.monotonic()))
             try:
                 self.session.interrupt(timeout=timeout)  # which retries an unclear delivery itself
             except InputRefused:
