@@ -357,7 +357,6 @@ def test_another_handles_run_is_not_taken_for_an_answer(shell, connect):
     assert other.run("echo $x", 10).output == "yes\n"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows that dash is reading")
 def test_run_returns_when_the_shell_drops_the_line_by_itself(shell):
     shell.run("PS1='any: '; RPS1=right; IFS=m1", 10)
     assert shell.run('echo "${unset:?}"', 10).exit_code != 0

@@ -44,10 +44,13 @@ class Asker:
                     turn.drain()
                     ready = self._await_ready(deadline)
                     earlier += self._reply_so_far(offset, echo, prompt)
+                group = None if ready else parts.device.foreground()
                 data = parts.pasted(text, deadline) if pastes else last
                 offset, echo = self._enter(turn, data, last, deadline)
             if not ready:
                 offset, echo = self._await_reading(offset, last, echo is not None, deadline)
+                if echo is None:
+                    self._line_reader, self._seen_ready = group, True
             match, stream = self._reply(offset, echo, until, deadline)
         if match.dropped:
             raise OutputLost(
@@ -124,7 +127,6 @@ class Asker:
             # An editor has taken the line, and has echoed it again behind its prompt.
             again = since.find(text[:8])
             return offset + max(again, 0), text if again >= 0 else None
-        self._line_reader = device.foreground()
         return offset, None
 
     def _reply(

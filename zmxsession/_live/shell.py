@@ -168,9 +168,7 @@ class Shell:
         idle = None
         if command.local or parts.device.foreground() != command.carrier:
             idle = self._shell_is_idle()
-        modes = parts.device.modes()
-        reading = not modes or not modes.canonical or parts.device.has_reader()
-        if interrupted if idle is None else idle and (reading or interrupted):
+        if interrupted if idle is None else idle:
             parts.reader.sync(deadline.at_least(1))
             if command.offset == parts.reader.output.end:  # else the end marker may be in it
                 command.cut = max(command.output.rfind(b"\n") + 1, command.output.rfind(b"^C"))
