@@ -207,9 +207,8 @@ class Session:
             raise SessionExited(f"the program in session {self.name!r} ended") from None
         if before not in (None, size) or not resized:
             return resized
-        if self._reader.others(
-            deadline
-        ):  # the size tells nothing, so take any other client to lead
+        # The size tells nothing, so any other client is taken to lead.
+        if self._reader.others(deadline):
             return False
         parts.poller.assume_size(size)
         return True

@@ -151,13 +151,12 @@ def _describe(place: Store, greeted: Connection | ZmxError | None) -> SessionInf
         return SessionInfo(name, State.UNKNOWN, problem=str(greeted))
     live = greeted if isinstance(greeted, Connection) else None
     try:
-        ended = record.load(place, live.info.identity if live else None)
+        ended = record.peek(place, live.info.identity if live else None)
     except UnsupportedDaemon as error:
         return SessionInfo(name, State.UNKNOWN, problem=str(error))
     if ended:
-        with contextlib.closing(ended):
-            state, pid, clients, status = State.EXITED, ended.pid, 0, status_of(ended)
-            found, created = ended.labels, ended.identity[1]
+        state, pid, clients, status = State.EXITED, ended.pid, 0, status_of(ended)
+        found, created = ended.labels, ended.identity[1]
     elif live:
         record.discard_older(place, live.info.identity)
         state, pid = State.ALIVE, label_rules.program_pid(live.labels, live.info.root)

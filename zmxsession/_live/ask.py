@@ -160,7 +160,7 @@ class Asker:
             reader.wait_for_output(end, deadline)
 
     def _reply_so_far(self, offset: int, echo: bytes | None, prompt: str) -> str:
-        """The reply to a line that is not the last, without the prompt after them."""
+        """The reply to a line that is not the last, without the prompt after it."""
         reader = self._parts.reader
         start = 0 if echo is None else reply_start(reader.read(offset, LIMIT)[0] or b"", echo)
         if start is None:

@@ -100,11 +100,15 @@ class Poller:
                 return
             if self._reader.wait_for_output(offset, deadline.within(self.check_interval(changed))):
                 changed = time.monotonic()
-            self._rest(self._watch_after, deadline)
+            self.rest(deadline)
 
     def check_interval(self, changed: float) -> float:
         """How long a watcher may go without a look, which catches what prints nothing."""
         return min(max(time.monotonic() - changed, _HOT), _COLD) * self._stagger
+
+    def rest(self, deadline: Deadline) -> None:
+        """Wait until a watcher may capture again."""
+        self._rest(self._watch_after, deadline)
 
     def rest_left(self) -> float:
         return max(0.0, self._watch_after - time.monotonic())

@@ -118,18 +118,20 @@ def wait_idle(
         due = max(still_since, (parts.sender.last_input or (0, 0))[0]) + quiet
         ripe = not waiting and time.monotonic() >= due
         screen = poller.screen(deadline.at_least(0.25), since=due if ripe else 0)
-        if over or (ripe and masked(screen) == text):
+        shown = masked(screen)
+        if over or (ripe and shown == text):
             return screen
-        if waiting or masked(screen) != text:
-            text, still_since = masked(screen), time.monotonic()
+        if waiting or shown != text:
+            text, still_since = shown, time.monotonic()
             due = still_since + (_INPUT_CHECK if waiting else quiet)
         if deadline.expired:
             why = "its input went unanswered" if waiting else "the screen kept changing"
-            shown = f"\nScreen:\n{screen.text}"
-            raise WaitTimeout(f"not idle for {quiet:g} s in {deadline}: {why}.{shown}")
+            raise WaitTimeout(
+                f"not idle for {quiet:g} s in {deadline}: {why}.\nScreen:\n{screen.text}"
+            )
         period = deadline.within(due - time.monotonic())
         if reader.wait_for_output(offset, period):
-            time.sleep(min(poller.rest_left(), period.left))
+            poller.rest(period)
 
 
 def _awaits_reaction(parts: Parts) -> bool:

@@ -46,8 +46,7 @@ def kill(store: Store, identity: Identity, ended: float, deadline: Deadline) -> 
             ours = processes.is_local(root, store.name)
             launched = labels.PID in connection.labels
     except SessionNotFound:
-        if found := record.load(store, identity):
-            found.close()
+        if found := record.peek(store, identity):
             ended = found.ended
         ours = _still_has_members(root, ended)
     else:

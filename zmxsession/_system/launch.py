@@ -131,9 +131,8 @@ def _await_vacancy(place: Store, deadline: Deadline) -> None:
         for _ in deadline.polls(0.02):
             with dial(place.socket, deadline) as connection:
                 identity = connection.info.identity
-            if not (ended := record.load(place, identity)):
+            if not record.peek(place, identity):
                 raise _taken(place)
-            ended.close()
             if linger.expired:
                 stop_daemon(place, identity, deadline)
     except DaemonDead:

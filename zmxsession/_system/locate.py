@@ -9,7 +9,7 @@ from .._pure.frames import PING
 from . import processes, record
 from .connection import Connection, LinkLost, silent
 from .dial import dial, redial
-from .store import Store, scan
+from .store import Store
 
 _MOST_NUMBERS = 48
 
@@ -68,11 +68,10 @@ def join(
             raise SessionUnreachable(f"session {store.name!r} is still being set up: try again")
         if _is_abandoned(store, first.info.root):
             raise LinkLost
+        count = _MOST_NUMBERS if dropped else min(15 + first.info.clients, _MOST_NUMBERS)
         with Connection(store.socket, first.dialect) as lowest:
             with contextlib.ExitStack() as stack:
-                for _ in range(
-                    _MOST_NUMBERS if dropped else min(15 + first.info.clients, _MOST_NUMBERS)
-                ):
+                for _ in range(count):
                     last = stack.enter_context(Connection(store.socket, first.dialect))
                 last.request(PING, deadline=deadline)
             # Once they are free again, ours is a low number too, which the next burst will reach.
@@ -83,6 +82,5 @@ def join(
 
 def _is_abandoned(store: Store, root: int) -> bool:
     """Whether the creator died with the program held back, so that the session is going."""
-    kinds = scan(store.socket_dir).get(store.name, ())
-    gates = (store.path(kind.removesuffix("-in")) for kind in kinds if kind.endswith("-in"))
+    gates = (store.path(kind.removesuffix("-in")) for kind in store.kinds() if kind.endswith("-in"))
     return any(gate in processes.command_line(root) for gate in gates)

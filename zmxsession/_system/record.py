@@ -95,16 +95,21 @@ def load(store: Store, identity: tuple[int, int] | None = None) -> Record | None
     return None
 
 
-def discard(store: Store, identity: tuple[int, int]) -> None:
+def peek(store: Store, identity: tuple[int, int] | None = None) -> Record | None:
+    """As `load`, but already closed: the status without the history."""
     if record := load(store, identity):
         record.close()
+    return record
+
+
+def discard(store: Store, identity: tuple[int, int]) -> None:
+    if peek(store, identity):
         remove(store.path("exit"))
 
 
 def discard_older(store: Store, identity: tuple[int, int]) -> None:
     """Remove the record of a session that plain zmx has since replaced with this one."""
     with contextlib.suppress(UnsupportedDaemon):
-        if record := load(store):
-            record.close()
-            if record.identity != identity and record.ended <= identity[1]:
-                discard(store, record.identity)
+        record = peek(store)
+        if record and record.identity != identity and record.ended <= identity[1]:
+            discard(store, record.identity)

@@ -79,6 +79,10 @@ class Store:
     def path(self, kind: str) -> str:
         return f"{self._folder}/{self.name}.{kind}"
 
+    def kinds(self) -> list[str]:
+        """The kinds of file that this session has."""
+        return scan(self.socket_dir).get(self.name, [])
+
     def prepare(self) -> None:
         try:
             with contextlib.suppress(FileExistsError):
@@ -101,10 +105,10 @@ class Store:
             return FileIO(self.path(kind), "r+", opener=_private)
 
     @contextlib.contextmanager
-    def claim(self, kind: str, deadline: Deadline) -> Iterator[bool]:
-        """Hold a file that exists only while it is held. Yields False if that timed out."""
+    def naming(self, deadline: Deadline) -> Iterator[bool]:
+        """Hold the name against others who create, join or clean up. Yields False on a timeout."""
         while True:
-            with self.open(kind) as file:
+            with self.open("lock") as file:
                 if not lock(file, deadline):
                     yield False
                     return
@@ -112,18 +116,14 @@ class Store:
                     try:
                         yield True
                     finally:
-                        remove(self.path(kind))
+                        remove(self.path("lock"))
                         unlock(file)
                     return
-
-    def naming(self, deadline: Deadline) -> contextlib.AbstractContextManager[bool]:
-        """Hold the name against others who create, join or clean up."""
-        return self.claim("lock", deadline)
 
     def handles(self) -> set[str]:
         """The handles that are connected. Their names sort from oldest to newest."""
         alive = set()
-        for kind in scan(self.socket_dir).get(self.name, ()):
+        for kind in self.kinds():
             if kind.startswith("handle-"):
                 with contextlib.suppress(FileNotFoundError), open(self.path(kind), "rb", 0) as file:
                     if try_lock(file, fcntl.LOCK_SH):
@@ -159,7 +159,7 @@ class Store:
 
     def clear(self) -> None:
         """As `tidy`, for one who holds the name and knows that it is vacant."""
-        for kind in scan(self.socket_dir).get(self.name, ()):
+        for kind in self.kinds():
             if kind not in ("exit", "lock"):
                 remove(self.path(kind))
         if os.path.islink(self._log):
