@@ -1,5 +1,7 @@
 """What the tests put around a session: a person, a faulty socket, false daemons. Not installed."""
 
+import contextlib
+import os
 import time
 from pathlib import Path
 
@@ -22,7 +24,21 @@ def running(pid):
         return False
 
 
+def _paths_in(folder):
+    """Unlike `Path.rglob`, bears with a folder that an ending session removes under it."""
+    return [Path(top, name) for top, folders, files in os.walk(folder) for name in folders + files]
+
+
+def contents_of(folder):
+    """The bytes of each regular file below a folder."""
+    contents = []
+    for path in filter(Path.is_file, _paths_in(folder)):
+        with contextlib.suppress(FileNotFoundError):
+            contents.append(path.read_bytes())
+    return contents
+
+
 def files_of(zmx):
     """All that is in the socket directory, apart from the two folders and zmx's general log."""
-    found = {str(path.relative_to(zmx.socket_dir)) for path in Path(zmx.socket_dir).rglob("*")}
+    found = {str(path.relative_to(zmx.socket_dir)) for path in _paths_in(zmx.socket_dir)}
     return sorted(found - {".zmxsession", "logs", "logs/zmx.log"})

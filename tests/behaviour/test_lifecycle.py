@@ -4,12 +4,11 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import psutil
 import pytest
 
-from harness import eventually, files_of, running, wire
+from harness import contents_of, eventually, files_of, running, wire
 from harness.programs import BASH, python
 from zmxsession import (
     ExitStatus,
@@ -166,9 +165,7 @@ def test_command_and_environment_stay_private(start, zmx):
     daemon = wire.daemon_of(session)
     for process in (daemon, *daemon.children()):
         assert "secret-word" not in f"{process.cmdline()}{process.environ()}"
-    assert not any(
-        b"secret-word" in p.read_bytes() for p in Path(zmx.socket_dir).rglob("*") if p.is_file()
-    )
+    assert not any(b"secret-word" in stored for stored in contents_of(zmx.socket_dir))
 
 
 def test_the_program_starts_as_from_a_shell(script, connect, tmp_path):

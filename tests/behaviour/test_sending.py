@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import eventually, wire
+from harness import contents_of, eventually, wire
 from harness.programs import BASH, python, raw
 from zmxsession import DeliveryUnknown, InputRefused, InvalidArgument
 from zmxsession._deadline import Deadline
@@ -246,11 +246,9 @@ def test_a_password_reaches_no_disk(start, zmx):
     session.send("hunter2-" * 750_000)  # more than zmx logs before it starts a new file
     session.wait(30)
     session.history()
-    for path in [*Path(zmx.socket_dir).rglob("*"), *Path.home().rglob("*")]:
-        with contextlib.suppress(FileNotFoundError):
-            stored = path.read_bytes() if path.is_file() else b""
-            assert b"hunter2" not in stored
-            assert b"hunter2".hex().encode() not in stored
+    for stored in contents_of(zmx.socket_dir) + contents_of(Path.home()):
+        assert b"hunter2" not in stored
+        assert b"hunter2".hex().encode() not in stored
 
 
 def test_a_long_line_reaches_a_line_editor(zmx_session):
