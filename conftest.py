@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -79,6 +80,8 @@ def zmx(zmx_server, daemon, monkeypatch):
 
 @pytest.fixture(scope="session", autouse=True)
 def _isolated_and_tidy(tmp_path_factory):
+    # A script's background jobs ignore Ctrl-C, and so would the programs that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     home, token = tmp_path_factory.mktemp("home"), os.urandom(8).hex()
     with pytest.MonkeyPatch.context() as patch:
         for name in _STEERING:

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import shutil
@@ -21,8 +22,14 @@ def command(*words, code=0, **options):
     return (done.stdout or done.stderr).decode()
 
 
+@contextlib.contextmanager
 def running_command(*words):
-    return subprocess.Popen([*OWN_COMMAND, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*OWN_COMMAND, *words], **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()  # else a failing test would wait for it for ever
 
 
 def test_a_session_from_new_to_kill(zmx):
