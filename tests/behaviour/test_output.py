@@ -51,6 +51,12 @@ def test_a_timeout_on_old_text_points_to_wait_for(start, connect):
         later.expect("ready", timeout=0.05)
 
 
+def test_a_timeout_points_to_wait_for_though_the_screen_is_slow_to_come(start, connect):
+    later = connect(start(printing("ready\n")).name)
+    with wire.frozen(wire.daemon_of(later)), pytest.raises(WaitTimeout, match="slow.*wait_for"):
+        later.expect("ready", timeout=0.05)
+
+
 def test_a_wait_blocks_neither_a_send_nor_another_wait(zmx_session, meanwhile):
     session = zmx_session(["cat"])
     second = meanwhile(session.expect, "two")

@@ -85,7 +85,9 @@ def expect(
 def _screen_hint(parts: Parts, patterns: tuple[Pattern, ...]) -> str:
     try:
         shown = matching.find_on_screen(patterns, parts.poller.screen(Deadline(0.1)).lines)
-    except (WaitTimeout, SessionExited):
+    except WaitTimeout:
+        return " The daemon is slow to give the screen; for text already there, use wait_for()."
+    except SessionExited:
         return ""
     return (
         " It is on the screen: expect() sees only new output, so use wait_for()." if shown else ""
