@@ -126,6 +126,23 @@ def test_a_failed_launch_names_its_cause_and_leaves_nothing(zmx, argv, cwd, caus
     eventually(lambda: files_of(zmx) == [])
 
 
+def test_the_program_is_found_as_a_shell_finds_it(zmx_session, tmp_path):
+    for folder, mode in (("unusable", 0o644), ("first", 0o755), ("second", 0o755), (".", 0o755)):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "tool").write_text(f"#!/bin/sh\necho {folder}\n")
+        (tmp_path / folder / "tool").chmod(mode)
+
+    def found(name, path):
+        return zmx_session([name], cwd=tmp_path, env={"PATH": path}).expect("\n").before
+
+    assert found("tool", "/nowhere:/dev/null:unusable:first:second") == "first"
+    assert found("tool", "/nowhere::first") == "."
+    assert found("second/tool", "first") == "second"
+    with pytest.raises(LaunchFailed, match="Permission denied"):
+        found("tool", "/nowhere:unusable:/nowhere")
+    assert zmx_session(["sh", "-c", "exit 3"], env={}).wait(10).code == 3
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -61,6 +61,10 @@ class Program:
                 self.env[os.fsencode(key)] = _encode(value, f"the variable {key}")
         if self.cwd and b"PWD" in self.env:
             self.env[b"PWD"] = self.cwd
+        name, search = self.argv[0], self.env.get(b"PATH", os.defpath.encode())
+        folders = [b""] if b"/" in name else search.split(b":")
+        #: What to try to execute, in order.
+        self.files = [os.path.join(folder, name) for folder in folders]
         self.size = check_size(size)
         label_rules.check({**labels, startup.pid_label: "1"} if startup.pid_label else labels)
         label_rules.check_owner(owner)

@@ -22,6 +22,8 @@ from .dial import dial
 from .store import Store
 
 _LINGER = 4.0  # a launcher whose program has ended leaves within 3 s
+# As a script, the launcher would be compiled anew for each session.
+_LAUNCH = "import sys; sys.path += sys.argv[1:2]; import launcher; launcher.main(*sys.argv[2:])"
 
 
 class Gate:
@@ -60,8 +62,8 @@ class Gate:
         """Hand over the command, and wait until it has been executed."""
         custom = program.startup.preexec_fn is not None
         cwd = None if custom else program.cwd
-        orders = marshal.dumps((program.argv, program.env, cwd, program.startup.echo, custom))
-        unsent, self.released = memoryview(orders), True
+        orders = (program.files, program.argv, program.env, cwd, program.startup.echo, custom)
+        unsent, self.released = memoryview(marshal.dumps(orders)), True
         try:
             while unsent and _wait(self._orders.fileno(), select.POLLOUT, deadline.left):
                 unsent = unsent[self._orders.write(unsent) or 0 :]
@@ -153,10 +155,11 @@ def _start_daemon(
     deadline: Deadline,
 ) -> int:
     startup = program.startup
-    arguments = [gate.path, place.socket, str(startup.linger), startup.tag or "-"]
+    home = os.path.dirname(launcher.__file__)
+    arguments = [home, gate.path, place.socket, str(startup.linger), startup.tag or "-"]
     try:
         client = subprocess.Popen(
-            [*daemon, "attach", place.name, sys.executable, "-IS", launcher.__file__, *arguments],
+            [*daemon, "attach", place.name, sys.executable, "-ISc", _LAUNCH, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

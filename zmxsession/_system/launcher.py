@@ -1,4 +1,4 @@
-"""The root process of a session's terminal: `python -I -S launcher.py GATE SOCKET LINGER TAG`.
+"""The root process of a session's terminal, which `launch` starts with `python -I -S`.
 
 It forks the future program, which waits at the gate (two FIFOs) until the creator releases it.
 Creating a session waits on this file, so it imports only what costs nothing; the rest of the
@@ -7,7 +7,7 @@ launcher's life is in supervisor.py.
 
 import _signal  # type: ignore[import-not-found]  # `signal` would import enum
 import marshal
-import os
+import posix  # `os` would add a tenth to the time of creating a session
 import select
 import sys
 import termios
@@ -19,28 +19,27 @@ _IUTF8 = 0x4000
 
 def hold(gate: str) -> None:
     """Become the program once the creator says so. Returns only if that did not happen."""
-    os.setpgid(0, 0)
-    os.tcsetpgrp(0, os.getpid())
+    posix.setpgid(0, 0)
+    posix.tcsetpgrp(0, posix.getpid())
     modes = termios.tcgetattr(0)
     modes[0] |= _IUTF8
     quiet = modes.copy()
     quiet[3] &= ~(termios.ECHO | termios.ISIG)
     termios.tcsetattr(0, termios.TCSANOW, quiet)
 
-    orders = os.open(gate + "-in", os.O_RDONLY | os.O_NONBLOCK)
-    report(gate, b"%d %d" % (os.getppid(), os.getpid()))
+    orders = posix.open(gate + "-in", posix.O_RDONLY | posix.O_NONBLOCK)
+    report(gate, b"%d %d" % (posix.getppid(), posix.getpid()))
     # This is done while the creator sets the session up.
     numbers = _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}
     ignored = {n for n in numbers if _signal.signal(n, _signal.SIG_DFL) == _signal.SIG_IGN}
     ignored -= {_signal.SIGPIPE, _signal.SIGXFSZ}  # by Python
-    os.get_exec_path()  # its first call imports a module
     if not select.select([orders], [], [], _PATIENCE)[0]:
         return
-    os.set_blocking(orders, True)
+    posix.set_blocking(orders, True)
     with open(orders, "rb") as file:
-        argv, environment, cwd, echo, keep_ignored = marshal.load(file)
+        files, argv, environment, cwd, echo, keep_ignored = marshal.load(file)
 
-    while (line := os.read(0, 4096)) and not line.endswith(GO):
+    while (line := posix.read(0, 4096)) and not line.endswith(GO):
         pass
     if not echo:
         modes[3] &= ~termios.ECHO
@@ -49,14 +48,21 @@ def hold(gate: str) -> None:
         _signal.signal(number, _signal.SIG_IGN)
     _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
     if cwd is not None:
-        os.chdir(cwd)
-    os.execvpe(argv[0], argv, environment)
+        posix.chdir(cwd)
+    failures = []
+    for path in files:
+        try:
+            posix.execve(path, argv, environment)
+        except OSError as error:
+            failures.append(error)
+    # A file that is there and cannot be run says more than those that are missing.
+    raise min(failures, key=lambda error: isinstance(error, FileNotFoundError | NotADirectoryError))
 
 
 def start(gate: str) -> tuple[int, bool]:
     """Fork the program. Returns its PID, and whether it was executed."""
-    failed, failing = os.pipe()
-    program = os.fork()
+    failed, failing = posix.pipe()
+    program = posix.fork()
     if program == 0:
         number = -1
         try:
@@ -64,13 +70,13 @@ def start(gate: str) -> tuple[int, bool]:
         except OSError as error:
             number = error.errno or number
         finally:
-            os.write(failing, b"%d" % number)
-            os._exit(127)
-    os.close(failing)
-    failure = os.read(failed, 16)
+            posix.write(failing, b"%d" % number)
+            posix._exit(127)
+    posix.close(failing)
+    failure = posix.read(failed, 16)
     try:
         if not failure:
-            os.unlink(gate + "-in")  # which tells others that the program is no longer held
+            posix.unlink(gate + "-in")  # which tells others that the program is no longer held
         report(gate, failure or b"0")
     except OSError:
         pass  # the creator is gone
@@ -78,7 +84,7 @@ def start(gate: str) -> tuple[int, bool]:
 
 
 def report(gate: str, message: bytes) -> None:
-    with open(os.open(gate + "-out", os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as fifo:
+    with open(posix.open(gate + "-out", posix.O_WRONLY | posix.O_NONBLOCK), "wb", 0) as fifo:
         fifo.write(message + b"\n")
 
 
@@ -87,14 +93,11 @@ def main(gate: str, socket: str, linger: str, _tag: str) -> None:
     _signal.pthread_sigmask(_signal.SIG_SETMASK, (_signal.SIGHUP, _signal.SIGTERM, _signal.SIGTTOU))
     _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
     program, started = start(gate)
-    os.chdir("/")
+    posix.chdir("/")
+    posix.sched_yield()  # the program and its creator go ahead of our imports
 
-    sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+    sys.path[-1] = __file__.rsplit("/", 3)[0]  # the package's home, in place of this folder
     from zmxsession._system.supervisor import Supervisor
 
     Supervisor(socket, program).run(started, float(linger))
-    os._exit(0)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    posix._exit(0)

@@ -70,7 +70,8 @@ else:
         """Whether a daemon is still the parent of a launcher for this socket."""
         rows = (row.split(None, 1) for row in _ps("ppid command", "-A").splitlines())
         return any(
-            row[0] != "1" and "launcher.py" in row[-1] and f" {socket} " in row[-1] for row in rows
+            row[0] != "1" and "launcher.main(" in row[-1] and f" {socket} " in row[-1]
+            for row in rows
         )
 
 
