@@ -59,6 +59,14 @@ def test_run_survives_bad_commands_and_half_typed_text(shell, tmp_path):
     assert (shell.run("true", 10), list(tmp_path.iterdir())) == (Result("", 0), [])
 
 
+def test_a_traced_shell_shows_only_the_commands_own_trace(shell):
+    assert shell.run("PS4='trace '; set -x", 10) == Result("", 0)
+    for options in ("-x", "-xv"):
+        shell.run(f"set {options}", 10)
+        assert re.fullmatch(r"t+race echo one\none\n", shell.run("echo one", 10).output)
+        assert shell.run("(exit 3)", 10).exit_code == 3
+
+
 def test_an_earlier_marker_is_plain_output(shell, tmp_path):
     shell.run("false", 10)
     printed = b""

@@ -65,6 +65,11 @@ def test_any_command_reaches_the_shell_unchanged_in_short_ascii_lines(text, repe
     )
 
 
+def test_a_wrapped_command_fits_the_lines_of_macos():
+    wrapped = (script.wrap(b"%\n" + b"x" * length, "0" * 12) for length in range(1500))
+    assert max(len(line) for each in wrapped for line in each.split("\n")) <= 1023
+
+
 @pytest.mark.parametrize(
     "echo",
     [

@@ -14,7 +14,7 @@ COMMAND_LIMIT = 1 << 20
 # closed around the command, so the shell keeps a copy that no child inherits.
 WITNESS = "/bin/sh"
 
-_LINE = 700
+_LINE = 600
 # Goes to the end, in vi's command mode and in emacs mode, and erases anything half typed. If the
 # terminal changes mode under these keys, they spoil only the `:` that follows.
 _CLEAR_LINE = "A\x05\x15"
@@ -31,8 +31,8 @@ def probe(nonce: str) -> str:
 
 
 def _report(label: str, value: str) -> str:
-    # Standard input is the terminal even after `exec >log`.
-    return rf"""printf '\033]{CODE};{label}%s\7' "{value}" >&0"""
+    # Standard input is the terminal even after `exec >log`. The braces keep `set -x` quiet.
+    return rf'{{ printf "\033]{CODE};{label}%s\7" "{value}" >&0; }} 2>&-'
 
 
 def wrap(command: bytes, nonce: str) -> str:
@@ -44,7 +44,8 @@ def wrap(command: bytes, nonce: str) -> str:
     # that, but zsh spells it `builtin`.
     evaluate = '_zs=${ZSH_VERSION:+builtin}; "${_zs:-command}" eval'
     start, end = _report(nonce + "S", "$$"), _report(nonce + "E", "$?")
-    body = f"{start}; {evaluate} {_quote(b' ' + command)} 7<&-; {end}"
+    # The start is reported again behind the eval's own trace; a syntax error leaves only the first.
+    body = f"{start}; {evaluate} '{start};' {_quote(b' ' + command)} 7<&-; {end}"
     return f"{_CLEAR_LINE} :; {{ {body}; }} 7<{WITNESS}\n"  # LF ends a line in every mode
 
 
