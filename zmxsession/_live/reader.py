@@ -24,6 +24,7 @@ from .._system import dial, locate, record
 from .._system.connection import Connection, DaemonDead, LinkLost
 from .._system.store import Presence, Store
 from .._values import ExitStatus
+from .lock import Lock
 
 _MARKER_WAIT = 0.05  # how long output that may be half an exit marker is held back
 _FLOOD, _GATHER = 16 << 10, 0.0007  # so many bytes within a few such pauses are a flood
@@ -51,7 +52,7 @@ class Reader:
     """Owns the connection. `lock` guards all state here, and `wait` awaits a change to it."""
 
     def __init__(self, store: Store, source: Connection | record.Record) -> None:
-        self.lock = threading.RLock()
+        self.lock = Lock()
         self._waiters: dict[threading.Lock, Callable[[], object]] = {}
         self._store = store
         self._link: Connection | None = None

@@ -2,7 +2,6 @@
 
 import math
 import re
-import threading
 import time
 from collections.abc import Callable
 
@@ -11,6 +10,7 @@ from .._errors import SessionExited, WaitTimeout
 from .._pure import matching
 from .._pure.matching import Pattern, Search, Transcript
 from .._values import Match, Screen
+from .lock import Lock
 from .parts import Parts
 from .reader import Reader
 
@@ -25,7 +25,7 @@ class Stream:
 
     def __init__(self, reader: Reader, offset: int) -> None:
         self._reader = reader
-        self._lock = threading.Lock()  # guards the transcript; never held while waiting
+        self._lock = Lock()  # guards the transcript; never held while waiting
         self.transcript = Transcript(offset)
         self._search: Search | None = None
 
