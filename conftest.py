@@ -1,6 +1,7 @@
 """Chooses the daemon for the tests and the examples, and keeps them from the user's sessions."""
 
 import contextlib
+import glob
 import os
 import shutil
 import signal
@@ -24,6 +25,7 @@ hypothesis.settings.load_profile("seeded")
 _STEERING = ("ZMX_SESSION", "ZMX_SESSION_PREFIX", "ZMXSESSION_BUILTIN")
 _STEERING += ("BACKEND_TYPE", "BOTMUX_SANDBOX")
 _RUN = "ZMXSESSION_TEST_RUN"
+_socket_dirs = []
 
 
 def pytest_addoption(parser):
@@ -75,6 +77,7 @@ def zmx(zmx_server, daemon, monkeypatch):
     """The test's Zmx, which is also the default here and in child processes."""
     monkeypatch.setenv("ZMX_DIR", zmx_server.socket_dir)
     monkeypatch.setenv("ZMXSESSION_BUILTIN", "0" if daemon == "zmx" else daemon)
+    _socket_dirs.append(zmx_server.socket_dir)
     return zmx_server
 
 
@@ -102,3 +105,4 @@ def _isolated_and_tidy(tmp_path_factory):
     with contextlib.suppress(AssertionError):
         eventually(lambda: not any(left_behind()))  # zmx's daemon outlasts its session by 0.5 s
     assert [process.cmdline() for process in left_behind()] == []
+    assert [path for folder in _socket_dirs for path in glob.glob(folder + "*")] == []

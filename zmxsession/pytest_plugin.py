@@ -59,7 +59,10 @@ def zmx_server(request: pytest.FixtureRequest, zmx_options: dict[str, Any]) -> I
             except ZmxError as error:
                 warnings.warn(f"session {row.name!r} could not be killed: {error}", stacklevel=1)
     finally:
-        shutil.rmtree(directory, ignore_errors=True)
+        # Moved first: a launcher that is still tidying up would make its folder again.
+        with contextlib.suppress(FileNotFoundError):
+            os.rename(directory, directory + ".over")
+        shutil.rmtree(directory + ".over", ignore_errors=True)
 
 
 @pytest.fixture
