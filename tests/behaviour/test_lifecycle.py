@@ -140,6 +140,8 @@ def test_the_program_is_found_as_a_shell_finds_it(zmx_session, tmp_path):
     assert found("second/tool", "first") == "second"
     with pytest.raises(LaunchFailed, match="Permission denied"):
         found("tool", "/nowhere:unusable:/nowhere")
+    with pytest.raises(LaunchFailed, match="No such file.*PATH"):
+        found("missing", "/dev/null:first:/dev/null")
     assert zmx_session(["sh", "-c", "exit 3"], env={}).wait(10).code == 3
 
 

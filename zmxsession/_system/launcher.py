@@ -15,6 +15,7 @@ import termios
 GO = b"zmxsession\n"  # the creator's last typed line; the program gets what follows
 _PATIENCE = 300  # seconds; a forked copy of a dead creator can hold the gate open
 _IUTF8 = 0x4000
+_TELLING = {NotADirectoryError: 0, FileNotFoundError: 1}  # a file that cannot be run says more
 
 
 def hold(gate: str) -> None:
@@ -55,8 +56,7 @@ def hold(gate: str) -> None:
             posix.execve(path, argv, environment)
         except OSError as error:
             failures.append(error)
-    # A file that is there and cannot be run says more than those that are missing.
-    raise min(failures, key=lambda error: isinstance(error, FileNotFoundError | NotADirectoryError))
+    raise max(failures, key=lambda error: _TELLING.get(type(error), 2))
 
 
 def start(gate: str) -> tuple[int, bool]:
