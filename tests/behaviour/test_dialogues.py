@@ -67,6 +67,13 @@ def test_a_traced_shell_shows_only_the_commands_own_trace(shell):
         assert shell.run("(exit 3)", 10).exit_code == 3
 
 
+def test_run_keeps_bashs_warnings_and_bears_with_its_debug_trap(zmx_session):
+    session = zmx_session(BASH)
+    assert "here-document" in session.run("cat <<END\nhello\n END", 10).output
+    session.run("set -e; shopt -s extdebug; trap 'echo debug >&2' DEBUG", 10)
+    assert "next\n" in session.run("echo next", 10).output
+
+
 def test_an_earlier_marker_is_plain_output(shell, tmp_path):
     shell.run("false", 10)
     printed = b""

@@ -31,8 +31,12 @@ def probe(nonce: str) -> str:
 
 
 def _report(label: str, value: str) -> str:
-    # Standard input is the terminal even after `exec >log`. The braces keep `set -x` quiet.
-    return rf'{{ printf "\033]{CODE};{label}%s\7" "{value}" >&0; }} 2>&-'
+    # Standard input is the terminal even after `exec >log`.
+    return rf'printf "\033]{CODE};{label}%s\7" "{value}" >&0'
+
+
+def _untraced(command: str) -> str:
+    return f"{{ {command}; }} 2>/dev/null"
 
 
 def wrap(command: bytes, nonce: str) -> str:
@@ -43,9 +47,10 @@ def wrap(command: bytes, nonce: str) -> str:
     # A syntax error in a bare eval makes dash drop the rest of the line. `command` prevents
     # that, but zsh spells it `builtin`.
     evaluate = '_zs=${ZSH_VERSION:+builtin}; "${_zs:-command}" eval'
-    start, end = _report(nonce + "S", "$$"), _report(nonce + "E", "$?")
-    # The start is reported again behind the eval's own trace; a syntax error leaves only the first.
-    body = f"{start}; {evaluate} '{start};' {_quote(b' ' + command)} 7<&-; {end}"
+    start, end = _report(nonce + "S", "$$"), _untraced(_report(nonce + "E", "$?"))
+    # A shell that traces has printed the eval itself by then, so it reports the start again.
+    again = _untraced(f"case $- in *[xv]*) {start}; esac")
+    body = f"{start}; {evaluate} '{again};' {_quote(b' ' + command)} 7<&-; {end}"
     return f"{_CLEAR_LINE} :; {{ {body}; }} 7<{WITNESS}\n"  # LF ends a line in every mode
 
 
