@@ -109,8 +109,9 @@ def test_run_returns_when_its_command_is_interrupted(shell, meanwhile, connect, 
 
 
 def test_run_works_after_a_timeout_and_an_interrupt(shell):
+    shell.run("true", 10)
     with pytest.raises(WaitTimeout):
-        shell.run("sleep 100", 0.3)
+        shell.run("sleep 100", 0.5)
     shell.interrupt()
     assert shell.run("echo next", 10) == Result("next\n", 0)
 
@@ -350,9 +351,9 @@ def test_run_types_nothing_into_a_command_that_it_cannot_see(zmx_session, connec
     relay = [sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])"]
     session = zmx_session(BASH if where == "typed ahead" else relay + BASH, cwd=tmp_path)
     session.wait_for("bash")  # the relay discards what is typed before it starts
-    session.sendline("sleep 0.4")
+    session.sendline("sleep 1")
     with pytest.raises(WaitTimeout):
-        session.run("cat >file", 0.1)
+        session.run("cat >file", 0.5)
     eventually((tmp_path / "file").exists)
     other = connect(session.name)
     with pytest.raises(WaitTimeout, match="still busy"):

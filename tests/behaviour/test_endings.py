@@ -86,10 +86,9 @@ def test_kill_ends_every_process_of_the_session_but_one_that_left(zmx_session, z
     output = session.run(
         "sleep 100 & echo =$!; (trap '' HUP; exec sleep 100) & echo =$!", 10
     ).output
-    leaver = (
-        "import os, time; os.fork() or (os.setsid(), print('left', os.getpid()), time.sleep(100))"
-    )
-    session.sendline(f'trap "" HUP; {python("")[0]} -uc "{leaver}"')
+    # One write, since the shell prints its prompt meanwhile.
+    leaver = r"import os, time; os.fork() or (os.setsid(), os.write(1, b'left %d\n' % os.getpid()), time.sleep(100))"
+    session.sendline(f'trap "" HUP; {python("")[0]} -c "{leaver}"')
     left = int(session.expect(re.compile(r"left (\d+)\n")).groups[0])
     try:
         session.kill()
