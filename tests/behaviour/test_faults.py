@@ -238,6 +238,8 @@ def test_a_cut_at_any_point_of_kill_still_kills(zmx, zmx_session, proxy):
         assert (running(session.pid), zmx.state("a"), files_of(zmx)) == (False, State.MISSING, [])
 
 
+# From Python 3.14, one such moment lies between opening the file and `with`, before it is locked.
+@pytest.mark.filterwarnings("ignore:unclosed file.*input-:ResourceWarning")
 def test_ctrl_c_at_any_moment_of_a_send_leaves_the_lock_free(recorded):
     session, so_far = recorded()
     tracebacks = []  # as a REPL keeps them
@@ -260,6 +262,8 @@ def test_ctrl_c_at_any_moment_of_a_send_leaves_the_lock_free(recorded):
             gc.enable()
     assert len(tracebacks) > 20
     assert set(so_far().split(b"\r")) == {b"x", b""}
+    tracebacks.clear()
+    gc.collect()
 
 
 def test_a_fork_during_create_does_not_hold_the_program_back(script):
