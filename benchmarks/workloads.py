@@ -24,7 +24,7 @@ from peers import (
     TunedPexpect,
     timed,
     unique,
-)  # fmt: skip
+)
 
 NAMES = {
     Ours: "zmxsession", Spawn: "spawn", Builtin: "built-in daemon", Bare: "bare socket",

@@ -12,7 +12,6 @@ class Proxy:
     def __init__(self, monkeypatch):
         self._connect = connection._connect
         self._lock = threading.Lock()
-        self._threads = []
         self._rule = None
         self.has_cut = False
         monkeypatch.setattr(connection, "_connect", self._relayed)
@@ -30,18 +29,13 @@ class Proxy:
         with self._lock:
             self._rule = None
 
-    def join(self):
-        for thread in self._threads:
-            thread.join()
-
     def _relayed(self, path):
         daemon = self._connect(path)
         daemon.setblocking(True)
         ours, theirs = socket.socketpair()
         theirs.setblocking(False)
         theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 256 << 10)
-        self._threads.append(threading.Thread(target=self._relay, args=(ours, daemon), daemon=True))
-        self._threads[-1].start()
+        threading.Thread(target=self._relay, args=(ours, daemon), daemon=True).start()
         return theirs
 
     def _relay(self, near, far):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         WaitTimeout,
         ZmxError,
         ZmxUnavailable,
-    )  # fmt: skip
+    )
     from ._events import Event, Exited, Gap, Osc, Output, ScreenAppended, ScreenReset
     from ._live.events import Events
     from ._pure.program import Startup

@@ -19,7 +19,7 @@ from zmxsession import (
     SessionNotFound,
     State,
     botmux,
-)  # fmt: skip
+)
 from zmxsession._pure.frames import Tag
 from zmxsession._system import launch
 from zmxsession.botmux import Bot, RunnerEvent, Worker

@@ -15,7 +15,7 @@ from zmxsession import (
     Result,
     SessionExited,
     WaitTimeout,
-)  # fmt: skip
+)
 from zmxsession._live import shell as shell_module
 
 

@@ -24,7 +24,7 @@ from zmxsession import (
     SessionUnreachable,
     State,
     ZmxError,
-)  # fmt: skip
+)
 from zmxsession._system import launch
 
 START, END = b"\x1b[200~", b"\x1b[201~"

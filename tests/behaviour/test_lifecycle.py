@@ -22,7 +22,7 @@ from zmxsession import (
     Startup,
     State,
     WaitTimeout,
-)  # fmt: skip
+)
 from zmxsession._system import launch
 
 

@@ -19,7 +19,7 @@ from zmxsession import (
     WaitTimeout,
     Zmx,
     ZmxUnavailable,
-)  # fmt: skip
+)
 
 INFO = struct.pack("<QiHH256s256sQQB7x", 0, 4321, 0, 0, b"", b"", 1, 0, 0)
 needs_root = pytest.mark.skipif(os.geteuid(), reason="only root can give a file away")

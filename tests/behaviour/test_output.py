@@ -17,7 +17,7 @@ from zmxsession import (
     ScreenReset,
     SessionExited,
     WaitTimeout,
-)  # fmt: skip
+)
 from zmxsession._pure.frames import Tag
 from zmxsession._system.connection import Connection
 

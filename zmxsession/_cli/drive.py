@@ -15,7 +15,7 @@ from .shared import (
     timeout_option,
     write,
     write_json,
-)  # fmt: skip
+)
 
 
 @click.command()

@@ -20,7 +20,7 @@ from .shared import (
     write,
     write_json,
     write_table,
-)  # fmt: skip
+)
 
 if TYPE_CHECKING:
     from .. import SessionInfo, Zmx

@@ -14,7 +14,7 @@ from .shared import (
     timeout_option,
     write,
     write_json,
-)  # fmt: skip
+)
 
 _PAGE = """<!DOCTYPE html>
 <html>

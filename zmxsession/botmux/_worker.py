@@ -29,7 +29,7 @@ from .. import (
     Startup,
     WaitTimeout,
     Zmx,
-)  # fmt: skip
+)
 from .._pure.keys import DOUBLE_PRESS
 from . import _identity as identity
 from ._config import Bot, check
