@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import re
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
@@ -30,6 +29,7 @@ from .. import (
     WaitTimeout,
     Zmx,
 )
+from .._live.lock import Lock
 from .._pure.keys import DOUBLE_PRESS
 from . import _identity as identity
 from ._config import Bot, check
@@ -63,7 +63,7 @@ class Worker:
         self._cli_id = bot.cli_id if bot else ""
         self._events = session.events(ScreenAppended, ScreenReset, Osc, Gap, Exited)
         self._missed = not session.created  # events sent while no worker was connected
-        self._interrupting = threading.Lock()  # guards `_interrupted`
+        self._interrupting = Lock()  # guards `_interrupted`
         # The worker before this one may have just pressed Ctrl-C.
         self._interrupted = -DOUBLE_PRESS if session.created else time.monotonic()
 
