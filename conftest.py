@@ -40,7 +40,10 @@ def pytest_ignore_collect(collection_path, config):
 def pytest_generate_tests(metafunc):
     if "daemon" in metafunc.fixturenames:
         real = metafunc.config.getoption("--real-zmx")
-        metafunc.parametrize("daemon", ["zmx"] if real else ["1.0", "0.7"])
+        if marker := metafunc.definition.get_closest_marker("builtin"):
+            metafunc.parametrize("daemon", [] if real else marker.args)
+        else:
+            metafunc.parametrize("daemon", ["zmx"] if real else ["1.0", "0.7"])
 
 
 def pytest_report_header(config):

@@ -5,7 +5,7 @@ import select
 import socket
 import threading
 
-from zmxsession._system import connection
+from zmxsession._system import connection, processes
 
 
 class Proxy:
@@ -15,6 +15,7 @@ class Proxy:
         self._rule = None
         self.has_cut = False
         monkeypatch.setattr(connection, "_connect", self._relayed)
+        monkeypatch.setattr(processes, "prove", lambda root, _relay: processes.fingerprint(root))
 
     def cut_at(self, point):
         """Each read that is relayed, either way, has three points: before, inside and after."""

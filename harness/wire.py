@@ -13,8 +13,8 @@ from zmxsession._pure.frames import Tag
 from zmxsession._system.dial import dial
 
 
-def client(zmx, name):
-    return dial(os.path.join(zmx.socket_dir, name), Deadline(10))
+def client(zmx, name, output=False):
+    return dial(os.path.join(zmx.socket_dir, name), Deadline(10), output=output)
 
 
 def detach_all(zmx, name):
@@ -55,9 +55,9 @@ class FalseDaemon:
         return self
 
     def __exit__(self, *_):
+        os.unlink(self._path)  # first, as a daemon that ends in order does
         self._stopping.close()
         self._thread.join()
-        os.unlink(self._path)
 
     def _serve(self):
         sockets = [self._stop, self._server]

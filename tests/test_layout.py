@@ -5,7 +5,7 @@ import zmxsession
 
 PACKAGE = Path(zmxsession.__file__).parent
 LAYERS = [
-    {"_errors", "_deadline", "_values", "_events"},
+    {"_errors", "_deadline", "_values", "_events", "_shortages"},
     {"_pure"},
     {"_system", "_builtin"},
     {"_live"},

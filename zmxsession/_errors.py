@@ -14,7 +14,7 @@ class InvalidArgument(ZmxError, ValueError):
 
 
 class ZmxUnavailable(ZmxError, OSError):
-    """zmx is missing or too old, or its socket directory cannot be used."""
+    """zmx is missing or too old, its directory cannot be used, or the system is running short."""
 
     exit_code = 100
 

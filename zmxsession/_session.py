@@ -27,6 +27,7 @@ from ._pure import keys
 from ._pure import labels as label_rules
 from ._pure.frames import DEFAULT_SIZE, FORMATS, Tag
 from ._pure.matching import Pattern, Patterns, as_tuple
+from ._shortages import explains_shortages
 from ._system import control, processes
 from ._system.connection import Connection
 from ._system.locate import locate
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 Timeout = float | None
 
 
+@explains_shortages
 class Session:
     """A handle on one session, from `create`, `connect` or `open`. Every method is thread-safe.
 
@@ -83,7 +85,7 @@ class Session:
         *,
         cwd: Argument | None = None,
         env: Mapping[str, str] | None = None,
-        extra_env: Mapping[str, str] | None = None,
+        extra_env: Mapping[str, str | None] | None = None,
         size: Size = DEFAULT_SIZE,
         owner: str | None = None,
         labels: Mapping[str, str] | None = None,
@@ -92,17 +94,18 @@ class Session:
         timeout: Timeout = TIMEOUT,
     ) -> Self:
         """Start `argv` in a new session. `env` replaces the environment; `extra_env` adds to it."""
-        from ._pure.program import Program, Startup
+        from ._pure.program import Program, Startup, inherited
         from ._system.launch import launch
 
         deadline, zmx = Deadline(timeout), zmx or Zmx()
         store = zmx._store(name)
-        variables = dict(os.environ if env is None else env)
+        variables = inherited(os.environ) if env is None else dict(env)
         if zmx.socket_dir_source in ("socket_dir", "ZMX_DIR") and "ZMX_DIR" not in (env or {}):
             variables["ZMX_DIR"] = zmx.socket_dir
-        variables.update(extra_env or {})
+        merged = {**variables, **(extra_env or {})}
+        variables = {key: value for key, value in merged.items() if value is not None}
         program = Program(argv, cwd, variables, size, owner, labels or {}, startup or Startup())
-        _, daemon, daemon_env = zmx._daemon(timeout)
+        _, daemon, daemon_env = zmx._daemon(timeout, variables)
         with launch(store, daemon, daemon_env, program, deadline) as (connection, on_failure):
             session = cls(store, connection, created=True)
             on_failure.callback(session.close)
@@ -131,7 +134,7 @@ class Session:
         *,
         cwd: Argument | None = None,
         env: Mapping[str, str] | None = None,
-        extra_env: Mapping[str, str] | None = None,
+        extra_env: Mapping[str, str | None] | None = None,
         size: Size = DEFAULT_SIZE,
         owner: str | None = None,
         labels: Mapping[str, str] | None = None,
@@ -160,7 +163,8 @@ class Session:
     def kill(self, *, timeout: Timeout = TIMEOUT) -> None:
         """End every process of the terminal's session, and return when the name is free."""
         reader, deadline = self._reader, Deadline(timeout)
-        control.kill(self._parts.store, reader.identity, reader.ended or time.time(), deadline)
+        ended = reader.ended or time.time()
+        control.kill(self._parts.store, reader.identity, reader.proof, ended, deadline)
         reader.wait(lambda: reader.over, deadline)
 
     def signal(self, number: int) -> None:
@@ -169,8 +173,8 @@ class Session:
             raise InvalidArgument(f"{number} is not a signal's number")
         self._reader.check()
         self._parts.sender.await_rest()
-        root = self._reader.identity[0]
-        if not processes.in_session(self.pid, root) or not processes.is_local(root, self.name):
+        root, proof = self._reader.identity[0], self._reader.proof
+        if not processes.still_is(root, proof) or not processes.in_session(self.pid, root):
             raise SessionExited(f"the program in session {self.name!r} is not running here")
         with contextlib.suppress(ProcessLookupError):
             os.kill(self.pid, number)

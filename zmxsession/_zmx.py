@@ -17,7 +17,7 @@ from ._errors import (
 )
 from ._live.reader import status_of
 from ._pure import labels as label_rules
-from ._pure.frames import Dialect
+from ._shortages import explains_shortages
 from ._system import dial, record, store
 from ._system.connection import Connection
 from ._system.directory import Directory
@@ -28,16 +28,18 @@ from ._values import Probe, SessionInfo, State
 _LISTING_TIMEOUT = 2.0  # one stuck daemon makes every listing take this long
 _BUILTIN = (
     dict.fromkeys(("", "0", "false", "no", "off"))
-    | dict.fromkeys(("1", "true", "yes", "on"), Dialect.V1)
-    | {dialect.value: dialect for dialect in Dialect}
+    | dict.fromkeys(("1", "true", "yes", "on", "1.0", "1.0.2"), "1.0.2")
+    | {"1.0.1": "1.0.1"}
+    | dict.fromkeys(("0.7", "0.7.0"), "0.7.0")
 )
 
 
+@explains_shortages
 class Zmx:
     """Where sessions live. Defaults are read from the environment, once, here.
 
-    `builtin` chooses the built-in daemon: True, or the dialect "1.0" or "0.7". Left as None, it
-    follows ZMXSESSION_BUILTIN, unless `binary` is given.
+    `builtin` chooses the built-in daemon: True, or the zmx that it is to act as, "1.0",
+    "1.0.1" or "0.7". Left as None, it follows ZMXSESSION_BUILTIN, unless `binary` is given.
     """
 
     def __init__(
@@ -56,7 +58,7 @@ class Zmx:
         self._builtin = _BUILTIN[choice]
 
     def __repr__(self) -> str:
-        return f"Zmx({self.socket_dir!r}, builtin={self._builtin and self._builtin.value!r})"
+        return f"Zmx({self.socket_dir!r}, builtin={self._builtin!r})"
 
     @property
     def socket_dir(self) -> str:
@@ -69,7 +71,7 @@ class Zmx:
 
     def probe(self, *, timeout: float | None = TIMEOUT) -> Probe:
         """Check that sessions can be created, or raise ZmxUnavailable with the cause."""
-        version, command, _ = self._daemon(timeout)
+        version, command, _ = self._daemon(timeout, self._environ)
         return Probe(version, self.socket_dir, command[0])
 
     def list(self, *, timeout: float | None = _LISTING_TIMEOUT) -> list[SessionInfo]:
@@ -108,7 +110,7 @@ class Zmx:
         """
         from ._system.attach import attach
 
-        found = locate(self._store(name), owner, Deadline(timeout))
+        found = locate(self._store(name), owner, Deadline(timeout), output=False)
         with contextlib.closing(found):
             if not found.labels.items() >= (labels or {}).items():
                 raise NotOwner(
@@ -123,17 +125,20 @@ class Zmx:
         self._directory.check()
         return Store(path)
 
-    def _daemon(self, timeout: float | None) -> tuple[str, tuple[str, ...], dict[str, str]]:
-        """The version, command and environment that start a daemon."""
-        from ._pure.program import STRIPPED
+    def _daemon(
+        self, timeout: float | None, program_env: Mapping[str, str]
+    ) -> tuple[str, tuple[str, ...], dict[str, str]]:
+        """The version, command and environment that start a daemon for such a program."""
+        from ._pure.program import STRIPPED, for_daemon
         from ._system import binary
 
-        env = {key: value for key, value in self._environ.items() if key not in STRIPPED}
+        allowed = for_daemon(self._environ, program_env)
+        env = {key: value for key, value in allowed.items() if key not in STRIPPED}
         env["ZMX_DIR"] = self.socket_dir  # which also settles where the daemon's log is
         if self._builtin:
             command = binary.builtin(self._builtin)
             self._directory.check(create=True)
-            version = f"{self._builtin.value}.0+builtin"
+            version = f"{self._builtin}+builtin"
             return version, tuple(command), env | {"PYTHONPATH": binary.builtin_path()}
         path = binary.find(self._binary, self._environ)
         self._directory.check(create=True)

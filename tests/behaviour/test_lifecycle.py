@@ -99,7 +99,7 @@ def test_connect_never_creates(zmx):
     assert zmx.list() == []
 
 
-@pytest.mark.parametrize("dies_in", ["_furnish", "Gate.release"])
+@pytest.mark.parametrize("dies_in", ["_set_up", "Gate.release"])
 def test_the_program_never_starts_if_its_creator_dies(script, zmx, tmp_path, dies_in):
     source = f"""
         from zmxsession._system import launch
@@ -280,7 +280,7 @@ def test_an_old_handle_never_reaches_a_new_session(zmx_session):
 
 
 def test_a_session_that_plain_zmx_made_can_be_driven(zmx, connect):
-    _, command, env = zmx._daemon(10)
+    _, command, env = zmx._daemon(10, {})
     quiet = dict.fromkeys(("stdin", "stdout"), subprocess.DEVNULL)
     subprocess.run([*command, "attach", "a", "sh"], env=env, start_new_session=True, **quiet)
     session = connect("a")

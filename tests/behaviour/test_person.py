@@ -120,7 +120,7 @@ def test_our_attach_puts_the_terminal_back(start, person, zmx, way_out):
 
 
 def test_our_attach_leads_and_restores_a_session_that_was_never_primed(zmx, person, connect):
-    _, command, env = zmx._daemon(10)
+    _, command, env = zmx._daemon(10, {})
     subprocess.run([*command, "attach", "a", *SIZES], env=env, input=b"", capture_output=True)
     session = connect("a")
     session.wait_for("ready")

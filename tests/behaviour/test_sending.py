@@ -94,7 +94,7 @@ def test_input_over_the_limit_is_not_written(recorded, connect, monkeypatch):
     session, so_far = recorded()
     with pytest.raises(InputRefused, match="limit"):
         session.send(bytes((16 << 20) + 1))
-    monkeypatch.setattr(processes, "is_local", lambda *_: False)
+    monkeypatch.setattr(processes, "prove", lambda *_: "")
     blind = connect(session.name)
     with pytest.raises(InputRefused, match="cannot be inspected"):
         blind.send(bytes((64 << 10) + 1))

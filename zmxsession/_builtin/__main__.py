@@ -1,4 +1,4 @@
-"""`python -m zmxsession._builtin DIALECT attach NAME COMMAND…` creates a session, as zmx does."""
+"""`python -m zmxsession._builtin VERSION attach NAME COMMAND…` creates a session, as zmx does."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ import sys
 from ptyprocess import PtyProcess
 
 from .._deadline import Deadline
-from .._pure.frames import DEFAULT_SIZE, Dialect
+from .._pure.frames import DEFAULT_SIZE
 
 _HANG_UP_GRACE = 0.5
 
@@ -46,7 +46,7 @@ def hang_up(root: int) -> None:
             os.killpg(root, signal.SIGKILL)
 
 
-def main(dialect: str, _attach: str, name: str, *argv: str) -> None:
+def main(version: str, _attach: str, name: str, *argv: str) -> None:
     path = os.path.join(os.environ["ZMX_DIR"], name)
     server = listen(path)
     detach()
@@ -65,7 +65,7 @@ def main(dialect: str, _attach: str, name: str, *argv: str) -> None:
 
         from .daemon import Daemon  # slow to import, so the command starts meanwhile
 
-        daemon = Daemon(Dialect(dialect), server, root)
+        daemon = Daemon(version, server, root)
         at_end.callback(daemon.close_clients)
         at_end.callback(name_freed.close)  # first: a closed connection tells a client that it is
         daemon.serve(stop)

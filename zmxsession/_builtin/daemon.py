@@ -4,6 +4,7 @@ import contextlib
 import os
 import select
 import shlex
+import signal
 import socket
 import time
 
@@ -16,22 +17,28 @@ from . import rules
 from .terminal import Terminal
 
 _READ = 4096
+_MOST_UNSENT = 32 << 20  # a client that falls further behind is dropped; zmx itself has no limit
+_FOCUS_REPORTS = 1004
 _ENDED = select.POLLHUP | select.POLLERR | select.POLLNVAL
 
 
 class Client:
-    def __init__(self, sock: socket.socket, dialect: Dialect) -> None:
+    def __init__(self, sock: socket.socket, dialect: Dialect, wants_output: bool) -> None:
         sock.setblocking(False)
         self.socket = sock
         self.number = sock.fileno()
         self.decoder = frames.Decoder(dialect)
         self.unsent = bytearray()
         self.is_terminal = False
+        self.wants_output = wants_output
 
 
 class Daemon:
-    def __init__(self, dialect: Dialect, server: socket.socket, root: PtyProcess) -> None:
-        self._dialect = dialect
+    """Acts as zmx of this `version`: 0.7.0, 1.0.1 or 1.0.2."""
+
+    def __init__(self, version: str, server: socket.socket, root: PtyProcess) -> None:
+        self._dialect = Dialect.OLD if version == "0.7.0" else Dialect.V1
+        self._has_tail = version == "1.0.2"  # then only clients that subscribe get output
         self._server = server
         self._root = root
         self._created = int(time.time())
@@ -40,8 +47,9 @@ class Daemon:
         self._leader: int | None = None  # a descriptor number, as in zmx
         self._queue = bytearray()
         self._labels: dict[bytes, bytes] = {}
-        self._restores = dialect is Dialect.V1  # before 1.0, the first terminal gets no snapshot
+        self._restores = False  # before 1.0, the first terminal gets no snapshot
         self._had_terminal = False
+        self._attached = False  # whether a terminal was, at the top of the loop
         self._running = True
         os.set_blocking(root.fd, False)
 
@@ -49,6 +57,7 @@ class Daemon:
         """Run until the terminal closes, a client says Kill, or `stop` is readable."""
         pty, server = self._root.fd, self._server.fileno()
         while self._running:
+            self._report_focus()
             poll = select.poll()
             poll.register(stop, select.POLLIN)
             poll.register(server, select.POLLIN)
@@ -63,7 +72,7 @@ class Daemon:
                 return
             if server in ready:
                 with contextlib.suppress(OSError):
-                    client = Client(self._server.accept()[0], self._dialect)
+                    client = Client(self._server.accept()[0], self._dialect, not self._has_tail)
                     self._clients[client.number] = client
             if ready.get(pty, 0) & (select.POLLIN | _ENDED):
                 self._read_terminal()
@@ -77,6 +86,12 @@ class Daemon:
         while self._clients:
             self._clients.popitem()[1].socket.close()
 
+    def _report_focus(self) -> None:
+        attached = any(client.is_terminal for client in self._clients.values())
+        changed, self._attached = attached != self._attached, attached
+        if changed and self._dialect is Dialect.V1 and self._terminal.mode(_FOCUS_REPORTS):
+            self._enqueue(b"\x1b[I" if attached else b"\x1b[O")
+
     def _read_terminal(self) -> None:
         try:
             data = os.read(self._root.fd, _READ)
@@ -88,11 +103,19 @@ class Daemon:
             self._running = False
             return
         self._terminal.feed(data)
-        attached = any(client.is_terminal for client in self._clients.values())
-        if not (attached if self._dialect is Dialect.V1 else self._had_terminal):
+        if not (self._attached if self._dialect is Dialect.V1 else self._had_terminal):
             self._enqueue(rules.attribute_answers(data))
-        frame = frames.encode(self._dialect, (Tag.OUTPUT, data))
-        for client in self._clients.values():
+        self._broadcast(data, [each for each in self._clients.values() if each.wants_output])
+
+    def _broadcast(self, output: bytes, clients: list[Client]) -> None:
+        frame = frames.encode(self._dialect, (Tag.OUTPUT, output))
+        for client in clients:
+            self._append(client, frame)
+
+    def _append(self, client: Client, frame: bytes) -> None:
+        if len(client.unsent) > _MOST_UNSENT:
+            self._close(client)
+        else:
             client.unsent += frame
 
     def _write_terminal(self) -> None:
@@ -132,7 +155,7 @@ class Daemon:
         client.socket.close()
 
     def _reply(self, client: Client, tag: Tag, payload: bytes = b"") -> None:
-        client.unsent += frames.encode(self._dialect, (tag, payload))
+        self._append(client, frames.encode(self._dialect, (tag, payload)))
 
     def _handle(self, client: Client, tag: int, payload: bytes) -> None:
         old = self._dialect is Dialect.OLD
@@ -149,6 +172,11 @@ class Daemon:
             case Tag.INIT | Tag.RESIZE:
                 if len(payload) == frames.SIZE.size:
                     self._set_size(client, *frames.SIZE.unpack(payload), first=tag == Tag.INIT)
+            case Tag.TAIL if self._has_tail:
+                client.wants_output = True
+            case Tag.OUTPUT:  # `zmx print`, which reaches even clients that have not subscribed
+                self._terminal.feed(payload)
+                self._broadcast(payload, list(self._clients.values()))
             case Tag.DETACH:
                 self._close(client)
             case Tag.DETACH_ALL:
@@ -164,7 +192,7 @@ class Daemon:
                 self._reply(
                     client, Tag.CAPTURE, self._terminal.capture(*frames.CAPTURE.unpack(payload))
                 )
-            case Tag.WRITE if payload == bytes(4):  # only the empty one, which primes the snapshot
+            case Tag.WRITE if old and payload == bytes(4):  # the one that primes the snapshot
                 self._enqueue(b"\r")
                 self._restores = True
                 self._reply(client, Tag.ACK)
@@ -184,16 +212,25 @@ class Daemon:
         self._reply(client, Tag.RESIZE)
 
     def _set_size(self, client: Client, rows: int, columns: int, *, first: bool) -> None:
-        if first and self._restores:
+        """Handle Resize or, with `first`, Init, which also gets a snapshot."""
+        old = self._dialect is Dialect.OLD
+        if first and old and self._restores:
             self._reply(client, Tag.OUTPUT, self._terminal.snapshot())
         client.is_terminal |= first
+        client.wants_output |= first
         if self._leader is None:
             self._lead(client)
-        if self._leader == client.number and rows and columns:
-            self._root.setwinsize(rows, columns)
+        leads = self._leader == client.number and rows and columns
+        if leads:
             self._terminal.resize(rows, columns)
+            self._root.setwinsize(rows, columns)
             self._restores |= first
             self._had_terminal |= first
+        if first and not old:  # 1.0 lays the snapshot out for the new size, and asks for a repaint
+            self._reply(client, Tag.OUTPUT, self._terminal.snapshot())
+            with contextlib.suppress(OSError):
+                if leads and (group := os.tcgetpgrp(self._root.fd)) > 0:
+                    os.killpg(group, signal.SIGWINCH)
 
     def _info(self) -> bytes:
         command = os.fsencode(shlex.join(self._root.argv))[:256]

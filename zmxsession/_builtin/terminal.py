@@ -27,6 +27,12 @@ class Terminal:
     def resize(self, rows: int, columns: int) -> None:
         self._engine.resize(columns, rows)
 
+    def mode(self, number: int) -> bool:
+        """Whether a DEC private mode is set."""
+        mode = ffi.new("GhosttyTerminalModeConfig*", {"mode": number})
+        check(lib.ghostty_terminal_get(self._handle, lib.GHOSTTY_TERMINAL_DATA_MODE, mode), "mode")
+        return bool(mode.value)
+
     def history(self, format: int) -> bytes:
         return self._format(format, None)
 

@@ -8,6 +8,7 @@ from .._errors import InvalidArgument, SessionExited, SessionUnreachable, WaitTi
 from .._events import Event, Exited, Gap, Osc, Output, ScreenAppended, ScreenReset
 from .._pure import markers, screens
 from .._pure.escapes import OscScanner
+from .._shortages import explains_shortages
 from .parts import Parts
 
 _KINDS = frozenset({Output, Osc, ScreenAppended, ScreenReset, Gap, Exited})
@@ -15,6 +16,7 @@ _READ = 64 << 10
 _STALEST = 0.25  # how long a flood of output may keep screen events waiting
 
 
+@explains_shortages
 class Events:
     """A blocking iterator for one consumer. A timeout leaves it usable."""
 

@@ -30,7 +30,7 @@ class Parts:
     def __init__(self, store: Store, source: Connection | Record, *, created: bool) -> None:
         self.store = store
         self.reader = Reader(store, source)
-        self.device = Device(self.reader.identity[0], store.name)
+        self.device = Device(self.reader.identity[0], self.reader.proof)
         self.poller = Poller(self.reader, self.device)
         self.sender = Sender(self.reader, self.device, store)
         self._answerer = Answerer(store, self.reader, self.poller, self.sender)

@@ -73,6 +73,7 @@ class Reader:
         self._error: ZmxError | None = None  # why no request can be made any more
         self._done = False  # the thread has nothing left to do
 
+        self.proof = source.proof
         if isinstance(source, Connection):
             self.identity, self.dialect = source.info.identity, source.dialect
             self._link = source

@@ -26,6 +26,7 @@ class Tag(enum.IntEnum):
     LABEL_DATA = 17
     SEND = 18
     CAPTURE = 22
+    TAIL = 23
     UNKNOWN = 255
 
 
@@ -79,6 +80,14 @@ def encode(dialect: Dialect, *frames: Frame) -> bytes:
         else:
             data += _V1_HEADER.pack(tag, 1, 0, len(payload)) + payload
     return data
+
+
+def subscription(dialect: Dialect) -> list[Frame]:
+    """What a connection sends to get output, which from zmx 1.0.2 it otherwise does not.
+
+    1.0.0 and 1.0.1 answer UNKNOWN, and send output anyway. Before 1.0 the tag may be a fork's own.
+    """
+    return [(Tag.TAIL, b"")] if dialect is Dialect.V1 else []
 
 
 def history_request(format: str) -> Frame:

@@ -1,6 +1,8 @@
 """The OSC sequences that we print ourselves. Terminals ignore the code, so a person sees none."""
 
 CODE = 7770
+#: What the held-back program prints, so that its creator sees that output arrives.
+HELD = f"\x1b]{CODE};HELD\x07".encode()
 
 
 def exit_marker(root: int) -> bytes:

@@ -13,6 +13,21 @@ Argument = str | bytes | os.PathLike[str]
 
 STRIPPED = ("ZMX_SESSION", "ZMX_SESSION_PREFIX")  # they would redirect a nested `zmx attach`
 _MOST_CELLS = 2000
+# These describe the caller's own terminal or multiplexer, and would be lies in a session.
+_TERMINAL_NAMES = frozenset({
+    "COLUMNS", "LINES", "TERM", "TERMCAP", "COLORTERM", "COLORFGBG", "TERM_PROGRAM",
+    "TERM_PROGRAM_VERSION", "TERM_SESSION_ID", "TERM_FEATURES", "TERMINAL_EMULATOR", "LC_TERMINAL",
+    "LC_TERMINAL_VERSION", "TMUX", "TMUX_PANE", "STY", "WINDOW", "WINDOWID", "ZELLIJ", "TTY",
+    "SSH_TTY", "GPG_TTY", "VTE_VERSION", "WT_SESSION", "WT_PROFILE_ID", "TILIX_ID", "INSIDE_EMACS",
+    "NVIM", "VIM_TERMINAL", "VSCODE_INJECTION", "VSCODE_SHELL_INTEGRATION",
+})  # fmt: skip
+_TERMINAL_PREFIXES = (
+    "ALACRITTY_", "GHOSTTY_", "GNOME_TERMINAL_", "ITERM_", "KITTY_", "KONSOLE_", "TERMINATOR_",
+    "WARP_", "WEZTERM_", "XTERM_", "ZELLIJ_",
+)  # fmt: skip
+# What zmx or Python may need in order to start, even if the program is not to have it.
+_DAEMON_NAMES = frozenset({"PATH", "HOME", "TMPDIR", "LANG", "PYGHOSTTY_LIB"})
+_DAEMON_PREFIXES = ("ZMX", "LC_", "LD_LIBRARY_PATH", "DYLD_")
 
 
 @attrs.frozen(kw_only=True)
@@ -36,6 +51,24 @@ def check_size(size: Size) -> Size:
     if len(size) != 2 or not all(isinstance(n, int) and 1 <= n <= _MOST_CELLS for n in size):
         raise InvalidArgument(f"a size is (rows, columns), each from 1 to {_MOST_CELLS}")
     return size[0], size[1]
+
+
+def inherited(environment: Mapping[str, str]) -> dict[str, str]:
+    """The caller's variables, without those that describe the caller's own terminal."""
+    return {
+        name: value
+        for name, value in environment.items()
+        if name not in _TERMINAL_NAMES and not name.startswith(_TERMINAL_PREFIXES)
+    }
+
+
+def for_daemon(caller: Mapping[str, str], program: Mapping[str, str]) -> dict[str, str]:
+    """The caller's variables that the daemon gets: a secret kept from the program stays out."""
+    return {
+        name: value
+        for name, value in caller.items()
+        if program.get(name) == value or name in _DAEMON_NAMES or name.startswith(_DAEMON_PREFIXES)
+    }
 
 
 class Program:

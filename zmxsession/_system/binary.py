@@ -8,7 +8,6 @@ import sys
 from collections.abc import Mapping
 
 from .._errors import ZmxUnavailable
-from .._pure.frames import Dialect
 
 _OLDEST = (0, 7, 0)
 _WAYS_OUT = (
@@ -45,6 +44,8 @@ def version(path: str, env: Mapping[str, str], timeout: float | None) -> str:
             timeout=timeout,
         )
     except OSError as error:
+        if error.filename != path:  # the fault is the system's, and not this file's
+            raise
         raise ZmxUnavailable(f"{path} cannot be run ({error.strerror}): reinstall zmx") from None
     except subprocess.TimeoutExpired:
         raise ZmxUnavailable(f"`{path} version` did not finish in time: reinstall zmx") from None
@@ -63,12 +64,12 @@ def version(path: str, env: Mapping[str, str], timeout: float | None) -> str:
     return _versions.setdefault(key, said[1].decode())
 
 
-def builtin(dialect: Dialect) -> list[str]:
+def builtin(acts_as: str) -> list[str]:
     if importlib.util.find_spec("pyghostty") is None:
         raise ZmxUnavailable(
             "the built-in daemon needs pyghostty: install zmxsession with the extra `builtin`"
         )
-    return [sys.executable, "-SPm", "zmxsession._builtin", dialect.value]
+    return [sys.executable, "-SPm", "zmxsession._builtin", acts_as]
 
 
 def builtin_path() -> str:

@@ -1,6 +1,7 @@
 """One socket to one daemon."""
 
 import contextlib
+import functools
 import os
 import select
 import socket
@@ -39,10 +40,11 @@ def silent(path: str, reason: str) -> SessionUnreachable:
 
 
 class Connection:
-    """A non-blocking socket. `info` and `labels` are set by the greeting."""
+    """A non-blocking socket. `info`, `labels` and `daemon` are set by the greeting."""
 
     info: Info
     labels: dict[str, str]
+    daemon: int  # its PID as the kernel gives it here, or 0
 
     def __init__(self, path: str, dialect: Dialect = Dialect.OLD) -> None:
         self.path = path
@@ -91,6 +93,28 @@ class Connection:
             pass
         raise LinkLost
 
+    def name_senders(self, on: bool) -> None:
+        """Have the kernel say who writes to this socket from now on, for `sender`."""
+        if sys.platform == "linux":
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, on)
+
+    def sender(self) -> int:
+        """The PID of the process that wrote what is unread, or 0 if it has none here.
+
+        The peer's credentials would not do: they name the process that forked the daemon.
+        """
+        with contextlib.suppress(OSError):
+            if sys.platform == "linux":
+                notes = self.socket.recvmsg(1, socket.CMSG_SPACE(12), socket.MSG_PEEK)[1]
+                return int(struct.unpack_from("i", notes[0][2])[0]) if notes else 0
+            return self.socket.getsockopt(0, 2)  # SOL_LOCAL, LOCAL_PEERPID
+        return 0
+
+    @functools.cached_property
+    def proof(self) -> str:
+        """See `processes.prove`."""
+        return processes.prove(self.info.root, self.daemon)
+
     def receive(self, timeout: float | None) -> list[Frame] | None:
         """The frames that the next read completes, or None if nothing came in time."""
         if self.unread:
@@ -100,8 +124,8 @@ class Connection:
             return None
         return self.decoder.feed(self.read())
 
-    def take(self, tag: Tag, deadline: Deadline) -> bytes:
-        """The payload of the next frame with this tag. Frames before it are dropped."""
+    def take(self, tag: Tag, deadline: Deadline, passed: list[Frame] | None = None) -> bytes:
+        """The payload of the next frame with this tag. Frames before it go to `passed`, if any."""
         while True:
             received = self.receive(min(deadline.left, 0.1)) or []
             for index, (found, payload) in enumerate(received):
@@ -110,6 +134,8 @@ class Connection:
                     return payload
                 if found == Tag.UNKNOWN:
                     raise frames.unsupported("it does not know a request")
+                if passed is not None:
+                    passed.append((found, payload))
             if deadline.expired:
                 raise silent(self.path, f"did not answer in {deadline}")
 

@@ -22,9 +22,10 @@ def resize(store: Store, identity: Identity, size: tuple[int, int], deadline: De
     # that dropped looks like a leader who stayed, until a second try.
     for _ in range(2):
         with redial(store.socket, identity, deadline) as connection:
+            device = Device(identity[0], connection.proof)
             request = (Tag.RESIZE, frames.SIZE.pack(*size)), (Tag.DETACH, b"")
             connection.part(*request, deadline=deadline)
-        if Device(identity[0], store.name).size() in (None, size):
+        if device.size() in (None, size):
             return True
     return False
 
@@ -38,17 +39,17 @@ def stop_daemon(store: Store, identity: Identity, deadline: Deadline) -> None:
         raise silent(store.socket, f"did not end in {deadline}")
 
 
-def kill(store: Store, identity: Identity, ended: float, deadline: Deadline) -> None:
+def kill(store: Store, identity: Identity, proof: str, ended: float, deadline: Deadline) -> None:
     """End the session, its processes and its record. It was last known alive at `ended`."""
     root = identity[0]
     try:
         with redial(store.socket, identity, deadline) as connection:
-            ours = processes.is_local(root, store.name)
+            ours = bool(connection.proof)
             launched = labels.PID in connection.labels
     except SessionNotFound:
         if found := record.peek(store, identity):
             ended = found.ended
-        ours = _still_has_members(root, ended)
+        ours = processes.left_members(root, proof, ended)
     else:
         if ours and launched:
             # The program goes first, so that every handle gets its last output and true status.
@@ -60,11 +61,6 @@ def kill(store: Store, identity: Identity, ended: float, deadline: Deadline) -> 
     if os.path.isdir(store.socket_dir):
         record.discard(store, identity)
         store.tidy(deadline.within(1), socket_too=True)
-
-
-def _still_has_members(root: int, ended: float) -> bool:
-    """Whether the number `root` still names the terminal's session, and has not been reused."""
-    return any(started <= ended + 1 for started in processes.members(root).values())
 
 
 def _await_record(store: Store, identity: Identity, deadline: Deadline) -> None:

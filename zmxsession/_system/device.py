@@ -46,13 +46,13 @@ class Device:
     Each returns None where the device cannot be inspected.
     """
 
-    def __init__(self, root: int, name: str) -> None:
+    def __init__(self, root: int, proof: str) -> None:
         self.root = root
-        self._name = name
+        self._proof = proof
 
     @functools.cached_property
     def path(self) -> str | None:
-        return processes.terminal(self.root) if processes.is_local(self.root, self._name) else None
+        return processes.terminal(self.root) if processes.still_is(self.root, self._proof) else None
 
     def size(self) -> tuple[int, int] | None:
         return self._use(termios.tcgetwinsize)

@@ -24,10 +24,12 @@ class OutdatedDaemon(UnsupportedDaemon):
     info: Info
 
 
-def dial(path: str, deadline: Deadline, dialect: Dialect | None = None) -> Connection:
-    """A greeted connection to whichever session has this socket now."""
+def dial(
+    path: str, deadline: Deadline, dialect: Dialect | None = None, *, output: bool = False
+) -> Connection:
+    """A greeted connection to whichever session has this socket now. `output` subscribes it."""
     for _ in deadline.polls(0.05):
-        ((_, outcome),) = _run({path: _greet(path, dialect)}, deadline)
+        ((_, outcome),) = _run({path: _greet(path, dialect, output)}, deadline)
         if not isinstance(outcome, Crowded):
             break
     if isinstance(outcome, Connection):
@@ -39,10 +41,15 @@ def dial(path: str, deadline: Deadline, dialect: Dialect | None = None) -> Conne
 
 
 def redial(
-    path: str, identity: Identity, deadline: Deadline, dialect: Dialect | None = None
+    path: str,
+    identity: Identity,
+    deadline: Deadline,
+    dialect: Dialect | None = None,
+    *,
+    output: bool = False,
 ) -> Connection:
     """As `dial`, but never to a newer session of the same name."""
-    connection = dial(path, deadline, dialect)
+    connection = dial(path, deadline, dialect, output=output)
     if connection.info.identity != identity:
         connection.close()
         raise SessionNotFound(f"session {os.path.basename(path)!r} ended and was made anew")
@@ -55,7 +62,7 @@ def survey(
     """Greet many daemons at once. The connections come closed, with `info` and `labels` set."""
     paths = list(paths)
     for at in range(0, len(paths), _AT_ONCE):
-        greetings = {path: _greet(path, None) for path in paths[at : at + _AT_ONCE]}
+        greetings = {path: _greet(path, None, False) for path in paths[at : at + _AT_ONCE]}
         for path, outcome in _run(greetings, Deadline(timeout)):
             if isinstance(outcome, Connection):
                 outcome.close()
@@ -92,7 +99,7 @@ def _run(
             greeting.close()
 
 
-def _greet(path: str, dialect: Dialect | None) -> _Greeting:
+def _greet(path: str, dialect: Dialect | None, output: bool) -> _Greeting:
     # A daemon drops its clients on `zmx detach` and when it ends. Only another try tells which.
     for _ in range(4):
         connection = Connection(path, dialect or Dialect.OLD)
@@ -101,7 +108,7 @@ def _greet(path: str, dialect: Dialect | None) -> _Greeting:
             if dialect is None and (yield from _detect(connection)) is Dialect.V1:
                 connection.close()
                 connection = on_failure.enter_context(Connection(path, Dialect.V1))
-            yield from _identify(connection)
+            yield from _identify(connection, output)
             on_failure.pop_all()
             return connection
     raise SessionUnreachable(f"{path} closes every connection: is it a zmx socket?")
@@ -117,10 +124,14 @@ def _detect(connection: Connection) -> Generator[Connection, None, Dialect]:
             return dialect
 
 
-def _identify(connection: Connection) -> Generator[Connection, None, None]:
-    connection.send((Tag.LABEL_GET, b""), PING)
+def _identify(connection: Connection, output: bool) -> Generator[Connection, None, None]:
+    subscription = frames.subscription(connection.dialect) if output else []
+    connection.daemon = 0
+    connection.name_senders(True)
+    connection.send(*subscription, (Tag.LABEL_GET, b""), PING)
     while True:
         yield connection
+        connection.daemon = connection.daemon or connection.sender()
         received = connection.decoder.feed(connection.read())
         for index, (tag, payload) in enumerate(received):
             if tag == Tag.LABEL_DATA:
@@ -128,9 +139,12 @@ def _identify(connection: Connection) -> Generator[Connection, None, None]:
             elif tag == Tag.INFO:
                 connection.info = Info(connection.dialect, payload)
                 connection.unread = received[index + 1 :]
+                connection.name_senders(False)
                 if not hasattr(connection, "labels"):
                     raise _outdated(connection)
                 return
+            elif tag == Tag.UNKNOWN and subscription:
+                subscription.clear()
             elif tag in frames.REPLIES:
                 raise frames.unsupported("a reply that was not asked for")
 

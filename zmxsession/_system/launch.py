@@ -11,9 +11,16 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 
 from .._deadline import Deadline
-from .._errors import LaunchFailed, SessionExists, SessionNotFound, SessionUnreachable, ZmxError
-from .._pure import labels
-from .._pure.frames import DEFAULT_SIZE, PING, Dialect, Tag
+from .._errors import (
+    LaunchFailed,
+    SessionExists,
+    SessionNotFound,
+    SessionUnreachable,
+    UnsupportedDaemon,
+    ZmxError,
+)
+from .._pure import labels, markers
+from .._pure.frames import PING, Dialect, Frame, Tag
 from .._pure.program import Program
 from . import launcher, processes, record, store
 from .connection import Connection, DaemonDead, silent
@@ -22,6 +29,8 @@ from .dial import dial
 from .store import Store
 
 _LINGER = 4.0  # a launcher whose program has ended leaves within 3 s
+_INPUT_WAIT = 10.0  # for a line that the daemon has taken to reach the held-back program
+_OUTPUT_WAIT = 0.5  # and for what that has printed to come from a daemon that is answering
 # As a script, the launcher would be compiled anew for each session.
 _LAUNCH = "import sys; sys.path += sys.argv[1:2]; import launcher; launcher.main(*sys.argv[2:])"
 
@@ -32,6 +41,8 @@ class Gate:
     def __init__(self, place: Store) -> None:
         self.path = place.path(f"gate-{os.urandom(8).hex()}")
         self.root: int | None = None  # the launcher's PID
+        self.proof = ""  # that this PID is the launcher's here too
+        self.size = (0, 0)  # as the held-back program last reported it
         self.released = False  # whether the program may have started
         with contextlib.ExitStack() as stack:
             ends = []
@@ -52,11 +63,21 @@ class Gate:
         if not _wait(self._reports.fileno(), select.POLLIN, timeout):
             return None
         report = self._reports.readline().split()
-        if len(report) != 2:
+        if len(report) != 4:
             raise LaunchFailed("the launcher could not take the terminal: run `zmxsession doctor`")
-        self.root, program = map(int, report)
+        self.root, program, rows, columns = map(int, report)
+        self.size = (rows, columns)
         self._spare_reader.close()
         return program
+
+    def heard_go(self, deadline: Deadline) -> bool:
+        """Wait until the program has read the GO line, and has printed its marker."""
+        if not _wait(self._reports.fileno(), select.POLLIN, deadline.left):
+            return False
+        if len(report := self._reports.readline().split()) != 2:
+            raise LaunchFailed("the launcher ended before the program started: try again")
+        self.size = (int(report[0]), int(report[1]))
+        return True
 
     def release(self, program: Program, deadline: Deadline) -> None:
         """Hand over the command, and wait until it has been executed."""
@@ -108,10 +129,12 @@ def launch(
         with contextlib.closing(gate), contextlib.ExitStack() as on_failure:
             on_failure.callback(_abandon, place, gate)
             pid = _start_daemon(place, daemon, env, program, gate, deadline)
-            connection = on_failure.enter_context(dial(place.socket, deadline))
+            connection = on_failure.enter_context(dial(place.socket, deadline, output=True))
             if connection.info.root != gate.root:
                 raise _taken(place)
-            _furnish(place, connection, program, pid, deadline)
+            gate.proof = connection.proof
+            _set_up(place, connection, program, pid, gate, deadline)
+            _prove_abilities(connection, program, gate, deadline)
             yield connection, on_failure
             gate.release(program, deadline)
             on_failure.pop_all()
@@ -205,20 +228,53 @@ def _check_daemon(
         ) from None
 
 
-def _furnish(
-    place: Store, connection: Connection, program: Program, pid: int, deadline: Deadline
+def _set_up(
+    place: Store, connection: Connection, program: Program, pid: int, gate: Gate, deadline: Deadline
 ) -> None:
     """Give the session its labels and size, on the proof that it is ours."""
     connection.labels = {**program.labels, labels.PID: str(pid)}
     if program.startup.pid_label:
         connection.labels[program.startup.pid_label] = str(pid)
     connection.request((Tag.LABEL_SET, labels.encode(connection.labels)), deadline=deadline)
-    if program.size != DEFAULT_SIZE:
+    if program.size != gate.size:
         resize(place, connection.info.identity, program.size, deadline)
     # Before 1.0 the first attach gets a blank screen, unless a Write came first. The line that
     # it types is swallowed at the gate.
     priming = [(Tag.WRITE, bytes(4))] if connection.dialect is Dialect.OLD else []
-    connection.request(*priming, (Tag.SEND, launcher.GO), PING, deadline=deadline)
+    connection.send(*priming, (Tag.SEND, launcher.GO))
+
+
+def _prove_abilities(
+    connection: Connection, program: Program, gate: Gate, deadline: Deadline
+) -> None:
+    """Raise unless input, size and output all work: a newer zmx may have changed any of them."""
+    output = _output_before_reply(connection, deadline)
+    if not gate.heard_go(deadline.within(_INPUT_WAIT)):
+        if deadline.expired:
+            raise LaunchFailed(f"the program did not start in {deadline}: allow more time")
+        raise _incapable("passes no input on to the program")
+    if gate.size != program.size:
+        raise _incapable("left the size at {}x{}, not {}x{}".format(*gate.size, *program.size))
+    patience, rounds = Deadline(_OUTPUT_WAIT), 0
+    while markers.HELD not in output:
+        if patience.expired and rounds > 2:  # two replies prove a whole turn of the daemon's loop
+            raise _incapable("sends no output")
+        output, rounds = output + _output_before_reply(connection, deadline), rounds + 1
+
+
+def _output_before_reply(connection: Connection, deadline: Deadline) -> bytes:
+    passed: list[Frame] = []
+    connection.send(PING)
+    connection.take(Tag.INFO, deadline, passed)
+    passed, connection.unread = passed + connection.unread, []
+    return b"".join(payload for tag, payload in passed if tag == Tag.OUTPUT)
+
+
+def _incapable(fault: str) -> UnsupportedDaemon:
+    return UnsupportedDaemon(
+        f"this zmx's daemon {fault}, so the program was not started: "
+        "upgrade zmxsession, or use another version of zmx or the built-in daemon"
+    )
 
 
 def _abandon(place: Store, gate: Gate) -> None:
@@ -227,7 +283,8 @@ def _abandon(place: Store, gate: Gate) -> None:
     deadline = Deadline(2)
     try:
         for _ in deadline.polls():
-            if gate.released and gate.root:  # too late to hold the program back
+            # After the release it is too late to hold the program back.
+            if gate.released and gate.root and processes.still_is(gate.root, gate.proof):
                 processes.end(gate.root, deadline, spare=gate.root)
             with dial(place.socket, deadline) as connection:
                 found = connection.info.root

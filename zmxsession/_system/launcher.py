@@ -13,6 +13,7 @@ import sys
 import termios
 
 GO = b"zmxsession\n"  # the creator's last typed line; the program gets what follows
+_HELD = b"\x1b]7770;HELD\x07"  # markers.HELD, which would cost an import
 _PATIENCE = 300  # seconds; a forked copy of a dead creator can hold the gate open
 _IUTF8 = 0x4000
 _TELLING = {NotADirectoryError: 0, FileNotFoundError: 1}  # a file that cannot be run says more
@@ -29,19 +30,26 @@ def hold(gate: str) -> None:
     termios.tcsetattr(0, termios.TCSANOW, quiet)
 
     orders = posix.open(gate + "-in", posix.O_RDONLY | posix.O_NONBLOCK)
-    report(gate, b"%d %d" % (posix.getppid(), posix.getpid()))
+    report(gate, b"%d %d %d %d" % (posix.getppid(), posix.getpid(), *termios.tcgetwinsize(0)))
     # This is done while the creator sets the session up.
     numbers = _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}
     ignored = {n for n in numbers if _signal.signal(n, _signal.SIG_DFL) == _signal.SIG_IGN}
     ignored -= {_signal.SIGPIPE, _signal.SIGXFSZ}  # by Python
+    typed = b""
+    while not typed.endswith(GO):
+        if select.select([0, orders], [], [], _PATIENCE)[0] != [0]:
+            return  # orders cannot come yet, so the creator has gone
+        if not (typed := posix.read(0, 4096)):
+            return
+    posix.write(1, _HELD)
+    report(gate, b"%d %d" % termios.tcgetwinsize(0))
+
     if not select.select([orders], [], [], _PATIENCE)[0]:
         return
     posix.set_blocking(orders, True)
     with open(orders, "rb") as file:
         files, argv, environment, cwd, echo, keep_ignored = marshal.load(file)
 
-    while (line := posix.read(0, 4096)) and not line.endswith(GO):
-        pass
     if not echo:
         modes[3] &= ~termios.ECHO
     termios.tcsetattr(0, termios.TCSANOW, modes)

@@ -15,10 +15,15 @@ _MOST_NUMBERS = 48
 
 
 def locate(
-    store: Store, owner: str | None, deadline: Deadline, *, finished: bool = True
+    store: Store,
+    owner: str | None,
+    deadline: Deadline,
+    *,
+    finished: bool = True,
+    output: bool = True,
 ) -> Connection | record.Record:
     """An open connection to a running session or, with `finished`, the open record of one."""
-    found = _find(store, deadline)
+    found = _find(store, deadline, output)
     if not finished and isinstance(found, record.Record):
         found.close()
         raise SessionNotFound(f"the program in session {store.name!r} has ended: create it again")
@@ -29,7 +34,7 @@ def locate(
     return found
 
 
-def _find(store: Store, deadline: Deadline) -> Connection | record.Record:
+def _find(store: Store, deadline: Deadline, output: bool) -> Connection | record.Record:
     for _ in deadline.polls():
         try:
             first = dial(store.socket, deadline)
@@ -40,7 +45,7 @@ def _find(store: Store, deadline: Deadline) -> Connection | record.Record:
         first.close()
         store.prepare()
         try:
-            connection = join(store, first, deadline)
+            connection = join(store, first, deadline, output=output)
         except (SessionNotFound, LinkLost):
             continue  # it has just ended, or dropped its clients
         # An exit that is not on record yet will be announced on the connection.
@@ -53,7 +58,12 @@ def _find(store: Store, deadline: Deadline) -> Connection | record.Record:
 
 
 def join(
-    store: Store, first: Connection, deadline: Deadline, *, dropped: bool = False
+    store: Store,
+    first: Connection,
+    deadline: Deadline,
+    *,
+    dropped: bool = False,
+    output: bool = True,
 ) -> Connection:
     """A connection to keep, to the session that `first` greeted, which cannot be the leader.
 
@@ -77,7 +87,7 @@ def join(
             # Once they are free again, ours is a low number too, which the next burst will reach.
             for _ in range(2):
                 lowest.request(PING, deadline=deadline)
-        return redial(store.socket, first.info.identity, deadline, first.dialect)
+        return redial(store.socket, first.info.identity, deadline, first.dialect, output=output)
 
 
 def _is_abandoned(store: Store, root: int) -> bool:

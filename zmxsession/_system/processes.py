@@ -6,7 +6,7 @@ import signal
 import sys
 
 from .._deadline import Deadline
-from .._errors import WaitTimeout
+from .._errors import WaitTimeout, ZmxUnavailable
 
 _GRACE = 0.25
 _SHELLS = ("sh", "bash", "zsh", "dash")
@@ -24,6 +24,14 @@ if sys.platform == "linux":
         fields = _read(pid, "stat").rpartition(b")")[2].split()
         parent, device, foreground = int(fields[1]), int(fields[4]), int(fields[5])
         return parent, f"/dev/pts/{os.minor(device)}" if device else None, foreground
+
+    def _birth(pid: int) -> str:
+        return _read(pid, "stat").rpartition(b")")[2].split()[19].decode()
+
+    def _realm() -> str:
+        """Names the boot and the PID namespace, outside which a PID means another process."""
+        with open("/proc/sys/kernel/random/boot_id", "rb", 0) as file:
+            return f"{file.read().decode().strip()}-{os.stat('/proc/self/ns/pid').st_ino}"
 
     def _command_line(pid: int) -> str:
         return os.fsdecode(_read(pid, "cmdline"))
@@ -45,15 +53,31 @@ if sys.platform == "linux":
         return False
 
 else:
+    _PS = "/bin/ps"
 
     def _ps(columns: str, *which: str) -> str:
         import subprocess
 
         options = [f"-o{column}=" for column in columns.split()]
-        done = subprocess.run(["/bin/ps", "-ww", *which, *options], capture_output=True)
-        if not done.stdout.strip():
-            raise ProcessLookupError
-        return os.fsdecode(done.stdout)
+        try:
+            done = subprocess.run(
+                [_PS, "-ww", *which, *options], capture_output=True, env={"TZ": "UTC"}
+            )
+        except OSError as error:
+            cause = error.strerror
+        else:
+            if done.stdout.strip():
+                return os.fsdecode(done.stdout)
+            if done.returncode == 1 and not done.stderr:
+                raise ProcessLookupError
+            cause = os.fsdecode(done.stderr).strip() or f"status {done.returncode}"
+        raise ZmxUnavailable(f"{_PS} cannot be run ({cause}), so no process can be inspected")
+
+    def _birth(pid: int) -> str:
+        return "-".join(_ps("lstart", "-p", str(pid)).split())
+
+    def _realm() -> str:
+        return sys.platform  # which has no PID namespaces
 
     def _describe(pid: int) -> tuple[int, str | None, int]:
         parent, device, foreground = _ps("ppid tty tpgid", "-p", str(pid)).split()
@@ -89,13 +113,39 @@ def in_session(pid: int, root: int) -> bool:
         return False
 
 
-def is_local(root: int, name: str) -> bool:
-    """Whether `root` here is what the daemon means by it, which from a container it is not."""
+def fingerprint(pid: int) -> str:
+    """What tells this process from any other that has, had or will have its PID; "" if none has."""
     try:
-        daemon = _command_line(_describe(root)[0])
+        return f"{_realm()}/{_birth(pid)}"
     except _HIDDEN:
+        return ""
+
+
+def prove(root: int, daemon: int) -> str:
+    """The root's fingerprint if it is the daemon's child; otherwise "".
+
+    A daemon in a container, or behind a forwarded socket, reports a PID that is a bystander's here.
+    """
+    proof = fingerprint(root)
+    try:
+        return proof if daemon and _describe(root)[0] == daemon else ""
+    except _HIDDEN:
+        return ""
+
+
+def still_is(root: int, proof: str) -> bool:
+    """Whether `root` is still the process that `prove` gave this proof for."""
+    return bool(proof) and fingerprint(root) == proof
+
+
+def left_members(root: int, proof: str, ended: float) -> bool:
+    """Whether the terminal's session, last known alive at `ended`, is proved to have processes.
+
+    Its number cannot be reused while it has any. So one that is older than the end vouches for all.
+    """
+    if not proof.startswith(_realm() + "/") or fingerprint(root) not in (proof, ""):
         return False
-    return "zmx" in daemon or f"\0{name}\0" in daemon.replace(" ", "\0") + "\0"
+    return any(started <= ended + 1 for started in members(root).values())
 
 
 def terminal(root: int) -> str | None:

@@ -50,6 +50,7 @@ class Record:
             self.returncode = int(self.fields["returncode"])
             self.ended = int(self.fields["ended"])
             self.size = (int(self.fields["rows"]), int(self.fields["columns"]))
+            self.proof = self.fields.get("proof", b"").decode()
             self.labels = labels.decode(self.fields["labels"])
         except (ValueError, KeyError):
             self._file.close()

@@ -15,7 +15,7 @@ from .._errors import SessionNotFound, ZmxError
 from .._pure import frames, labels
 from .._pure.frames import Dialect, Tag
 from .._pure.markers import exit_marker
-from . import record
+from . import processes, record
 from .connection import Connection, LinkLost
 from .control import stop_daemon
 from .dial import dial
@@ -23,6 +23,7 @@ from .store import Store, remove
 
 DRAIN = 3.0  # how long connected handles get to read the last output
 _HANG_UP_GRACE = 0.3  # zmx kills the launcher 0.5 s after its own SIGHUP
+_PATIENCE = 10.0  # for what a daemon that has just answered should do at once
 _FOR_EVER = Deadline(None)  # a frozen daemon may thaw, and a dead one closes the connection
 
 
@@ -30,6 +31,7 @@ class Supervisor:
     def __init__(self, socket: str, program: int) -> None:
         self._store = Store(socket)
         self._program = program
+        self._reaped = False  # after which the program's number may be another's
         self._hung_up = False
 
     def run(self, started: bool, linger: float) -> None:
@@ -49,7 +51,7 @@ class Supervisor:
                         break
         # A background job that holds the terminal would keep the daemon alive.
         with contextlib.suppress(ZmxError), self._dial() as connection:
-            stop_daemon(self._store, connection.info.identity, _FOR_EVER)
+            stop_daemon(self._store, connection.info.identity, Deadline(_PATIENCE))
         self._store.tidy(Deadline(_HANG_UP_GRACE))
 
     def _hang_up(self, _number: int, _frame: FrameType | None) -> None:
@@ -61,17 +63,19 @@ class Supervisor:
 
     def _signal(self, number: int) -> None:
         with contextlib.suppress(OSError):
-            os.killpg(self._program, number)
+            if not self._reaped:
+                os.killpg(self._program, number)
 
     def _wait(self) -> int:
         while os.WIFSTOPPED(status := os.waitpid(self._program, os.WUNTRACED)[1]):
             # No shell is here to say `fg` after Ctrl-Z. Whoever sent a SIGSTOP from outside can.
             if os.WSTOPSIG(status) != signal.SIGSTOP or _stopped_itself(self._program):
                 self._signal(signal.SIGCONT)
+        self._reaped = True
         return os.waitstatus_to_exitcode(status)
 
-    def _dial(self) -> Connection:
-        connection = dial(self._store.socket, _FOR_EVER)
+    def _dial(self, *, output: bool = False) -> Connection:
+        connection = dial(self._store.socket, _FOR_EVER, output=output)
         if connection.info.root != os.getpid():
             connection.close()
             raise SessionNotFound("the name has passed to another session")
@@ -79,7 +83,7 @@ class Supervisor:
 
     def _record(self, returncode: int) -> None:
         rows, columns = termios.tcgetwinsize(1)
-        with self._dial() as connection:
+        with self._dial(output=True) as connection:
             first = record.encode(
                 root=os.getpid(),
                 created=connection.info.created,
@@ -88,6 +92,7 @@ class Supervisor:
                 ended=int(time.time()),
                 rows=rows,
                 columns=columns,
+                proof=processes.fingerprint(os.getpid()).encode(),
                 labels=labels.encode(connection.labels),
             )
             with record.publish(self._store, first) as file:
@@ -101,8 +106,8 @@ class Supervisor:
                 requests = {format: frames.history_request(format) for format in frames.FORMATS}
                 if connection.dialect is Dialect.V1:
                     requests["screen"] = frames.screen_request(connection.dialect)
-                ask = connection.request
-                return record.encode(**{k: ask(r, deadline=_FOR_EVER) for k, r in requests.items()})
+                ask, deadline = connection.request, Deadline(_PATIENCE)
+                return record.encode(**{k: ask(r, deadline=deadline) for k, r in requests.items()})
 
 
 def _mark_end(connection: Connection) -> None:
@@ -113,7 +118,9 @@ def _mark_end(connection: Connection) -> None:
     termios.tcsetattr(1, termios.TCSANOW, modes)
     os.set_blocking(1, True)
     marker, seen = exit_marker(os.getpid()), b""
-    while marker not in seen:  # a job that is left can still flush or stop the terminal
+    deadline = Deadline(_PATIENCE)
+    # A job that is left can still flush or stop the terminal.
+    while marker not in seen and not deadline.expired:
         termios.tcflow(1, termios.TCOOFF)  # off and on again undoes any kind of stop
         termios.tcflow(1, termios.TCOON)
         os.write(1, marker)
