@@ -23,7 +23,7 @@ hypothesis.settings.register_profile("seeded", derandomize=True, database=None, 
 hypothesis.settings.load_profile("seeded")
 
 _STEERING = ("ZMX_SESSION", "ZMX_SESSION_PREFIX", "ZMXSESSION_BUILTIN")
-_STEERING += ("BACKEND_TYPE", "BOTMUX_SANDBOX")
+_STEERING += ("BACKEND_TYPE", "BOTMUX_SANDBOX", "BOTS_CONFIG")
 _RUN = "ZMXSESSION_TEST_RUN"
 _socket_dirs = []
 

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -7,7 +8,10 @@ from zmxsession.botmux import ConfigError, Refused
 
 
 @pytest.fixture
-def bot(tmp_path):
+def bot(tmp_path, monkeypatch):
+    (tmp_path / "cwd").mkdir()
+    monkeypatch.chdir(tmp_path / "cwd")
+
     def load(entry=None, dotenv=None, text=None):
         text = text or json.dumps([{"cliId": "codex", **(entry or {})}]).encode()
         (tmp_path / "bots.json").write_bytes(text)
@@ -59,10 +63,8 @@ def test_bots_json_as_people_save_it(bot, encoding):
     [
         (b'[\n{"cliId": "a",}]', "line 2"),
         (b'{"cliId": "a"}', "list of bots"),
-        (b"[{}]", "bot 1: cliId is missing"),
+        (b'[{}, {"workingDirs": "/a"}]', "bot 2: workingDirs must be a list"),
         (b'[{"cliId": 1}]', "must be a string"),
-        (b'[{"cliId": "a", "env": ["K=v"]}]', "env must map"),
-        (b'[{"cliId": "a", "env": {"A": "b", "K": null}}]', "env must map.*'K'"),
         (b'[{"cliId": "a", "sandbox": true, "Sandbox": false}]', "more than once"),
         (b'[{"cliId": "caf\xe9"}]', "UTF-8"),
     ],
@@ -122,3 +124,46 @@ def test_another_spelling_in_dotenv_cannot_turn_the_sandbox_off(bot):
 
 def test_a_bot_made_in_code_names_its_tool_in_any_case():
     assert botmux.Bot("Cursor").cli_id == "cursor"
+
+
+def test_the_tool_is_claude_code_unless_one_is_named(bot):
+    assert bot(text=b"[{}]").cli_id == botmux.Bot().cli_id == "claude-code"
+
+
+@pytest.mark.parametrize(("folders", "first"), [(["/x,y", "/z"], "/x,y"), ([], "/a")])
+def test_the_list_of_working_directories_beats_the_single_one(bot, folders, first):
+    assert bot({"workingDirs": folders, "workingDir": "/a"}).working_dir == first
+
+
+def test_a_bots_env_loses_what_botmux_ignores(bot):
+    odd = {"null": None, "list": [1], "map": {}, "1A": "x", "A-B": "x", "A\n": "x", "": "x"}
+    reserved = dict.fromkeys(["BOTMUX_X", "LARK_APP_ID", "CLAUDECODE", "BOTS_CONFIG"], "x")
+    kept = {"T": True, "N": 1e3, "F": 0.5, "CLAUDE_EFFORT": "high", "GH_TOKEN": ""}
+    texts = kept | {"T": "true", "N": "1000", "F": "0.5"}
+    assert bot({"env": odd | reserved | kept}).env == texts
+    assert botmux.Bot(env=reserved | kept).env == texts
+    assert bot({"env": ["K=v"]}).env == {}
+
+
+@pytest.mark.parametrize("named_in", ["the environment", ".env"])
+def test_bots_config_names_the_file_and_never_falls_back(bot, monkeypatch, named_in):
+    if named_in == "the environment":
+        monkeypatch.setenv("BOTS_CONFIG", "fleet.json")
+    dotenv = b"BOTS_CONFIG=fleet.json" if named_in == ".env" else b""
+    with pytest.raises(ConfigError, match=f"fleet.json does not exist.*BOTS_CONFIG.*{named_in}"):
+        bot(dotenv=dotenv)
+    Path("fleet.json").write_text('[{"sandbox": true}]')
+    with pytest.raises(Refused, match=r"fleet\.json asks for a sandbox"):
+        botmux.check(bot(dotenv=dotenv + b"\nBACKEND_TYPE=zmx"))
+
+
+def test_the_current_directorys_dotenv_counts_only_if_botmux_has_none(bot):
+    Path(".env").write_text("BOTMUX_SANDBOX=1")
+    with pytest.raises(Refused, match=r"cwd/\.env asks for a sandbox"):
+        botmux.check(bot({"backendType": "zmx"}))
+    assert botmux.check(bot({"backendType": "zmx"}, b"")) is None
+
+
+def test_a_virtualenv_named_dotenv_is_not_read(bot):
+    Path(".env").mkdir()
+    assert botmux.backend_for(bot()) == "tmux"

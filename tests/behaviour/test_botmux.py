@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import time
@@ -174,6 +175,34 @@ def test_a_bots_credentials_reach_only_its_program(zmx, tmp_path):
     ) as worker:
         worker.session.expect(f"s3cret {tmp_path.resolve()}")
         assert "s3cret" not in f"{bot!r}{os.environ}{wire.daemon_of(worker.session).environ()}"
+
+
+def test_what_botmux_removes_reaches_no_process(zmx, monkeypatch):
+    removed = ["LARK_APP_SECRET", "GITHUB_TOKEN", "BOTMUX_DASHBOARD_FEISHU_H5_NEW", "CODEX_HOME"]
+    removed += ["CLAUDE_CODE_CHILD_SESSION", "BOTMUX_CHAT_ID", "BOTMUX_LARK_APP_ID", "NO_COLOR"]
+    for name in [*removed, "GH_TOKEN"]:
+        monkeypatch.setenv(name, "s3cret")
+    bot = Bot(backend_type="zmx", env={"GH_TOKEN": "the bot's"})
+    with Worker.start(ID, ["cat"], bot=bot) as worker:
+        program = psutil.Process(worker.pid)
+        assert program.environ()["GH_TOKEN"] == "the bot's"
+        for process in (program, program.parent(), wire.daemon_of(worker.session)):
+            assert [name for name, value in process.environ().items() if value == "s3cret"] == []
+
+
+def test_the_program_gets_what_botmux_sets(zmx, monkeypatch, tmp_path):
+    entry = {"backendType": "zmx", "larkAppId": "cli_a", "env": {"B": "bot", "C": "bot"}}
+    (tmp_path / "bots.json").write_text(json.dumps([entry]))
+    (tmp_path / ".env").write_text("FILE=file\nA=file\nB=file\nLARK_APP_SECRET=file")
+    monkeypatch.setenv("A", "inherited")
+    monkeypatch.setenv("TERM", "dumb")
+    (bot,) = botmux.load_bots(tmp_path)
+    with Worker.start(ID, ["cat"], bot=bot, env={"C": "call", "CODEX_HOME": "/c"}) as worker:
+        found = psutil.Process(worker.pid).environ()
+    expected = {"FILE": "file", "A": "inherited", "B": "bot", "C": "call", "CODEX_HOME": "/c"}
+    expected |= {"BOTMUX_SESSION_ID": ID, "BOTMUX_LARK_APP_ID": "cli_a", "LARK_APP_SECRET": None}
+    expected |= {"TERM": "xterm-256color", "BOTS_CONFIG": str(tmp_path / "bots.json")}
+    assert {name: found.get(name) for name in expected} == expected
 
 
 def test_a_refusal_starts_nothing(zmx, monkeypatch):

@@ -11,7 +11,9 @@ import attrs
 from dotenv.parser import parse_stream
 
 from .. import InvalidArgument, ZmxError
+from . import _environment
 
+_DEFAULT_TOOL = "claude-code"
 _HIDDEN_EVENT_TOOLS = ("codex-app", "mira", "mir", "dsh")
 _SWITCH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("", "0", "false", "no", "off", "none"), False
@@ -43,26 +45,45 @@ def _lower(text: str) -> str:
 
 @attrs.frozen
 class Bot:
-    """One entry of `bots.json`. `home` is the folder that holds it and `.env`."""
+    """One entry of `bots.json`.
 
-    cli_id: str = attrs.field(converter=_lower)
+    `home` is botmux's folder, which holds `.env`. `file` is where `load_bots` found the bot.
+    `env` loses the names that botmux reserves.
+    """
+
+    cli_id: str = attrs.field(default=_DEFAULT_TOOL, converter=_lower)
     name: str | None = None
     lark_app_id: str | None = None
     working_dir: str | None = None
     backend_type: str | None = None
-    env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    env: Mapping[str, str] = attrs.field(
+        factory=dict, repr=False, converter=_environment.allowed_for_a_bot
+    )
     sandbox: object = False
     read_isolation: object = False
     home: Path = attrs.field(default=None, converter=_folder)
+    file: Path | None = None
 
 
 def load_bots(home: Home = None) -> list[Bot]:
-    """The bots of `bots.json` in `home`, which is `~/.botmux` by default."""
-    path = _folder(home) / "bots.json"
+    """The bots of the file that BOTS_CONFIG names, or else of `bots.json`.
+
+    Args:
+        home: botmux's folder, with `bots.json` and `.env`. It is `~/.botmux` by default.
+
+    Raises:
+        ConfigError: The file is missing, or it or `.env` cannot be understood.
+    """
+    folder = _folder(home)
+    named, where = _setting("BOTS_CONFIG", folder)
+    if os.environ.get("BOTS_CONFIG") == "":  # in botmux, even this beats `.env`
+        named = None
+    path = Path(named).absolute() if named else folder / "bots.json"
     try:
         entries = json.loads(_read(path), object_pairs_hook=_Pairs)
     except FileNotFoundError:
-        raise ConfigError(f"{path} does not exist: set botmux up, or pass its folder") from None
+        remedy = f"correct {where}" if named else "set botmux up, or pass its folder"
+        raise ConfigError(f"{path} does not exist: {remedy}") from None
     except json.JSONDecodeError as error:
         raise ConfigError(
             f"{path}, line {error.lineno}, column {error.colno}: {error.msg}"
@@ -71,7 +92,7 @@ def load_bots(home: Home = None) -> list[Bot]:
         raise ConfigError(f"{path} is not JSON in UTF-8: save it as that") from None
     if not isinstance(entries, list) or not all(isinstance(entry, _Pairs) for entry in entries):
         raise ConfigError(f'{path} must hold a list of bots, such as [{{"cliId": "codex"}}]')
-    return [_bot(entry, path, f"{path}, bot {number}") for number, entry in enumerate(entries, 1)]
+    return [_bot(entry, folder, path, number) for number, entry in enumerate(entries, 1)]
 
 
 def backend_for(bot: Bot) -> str:
@@ -84,7 +105,8 @@ def check(bot: Bot | None, *, hidden_events: bool = False) -> None:
     home = bot.home if bot else _folder(None)
     switches: list[tuple[object, str]] = [_setting("BOTMUX_SANDBOX", home)]
     if bot:
-        who = f"bot {bot.name or bot.lark_app_id or bot.cli_id!r} in {home / 'bots.json'}"
+        who = f"bot {bot.name or bot.lark_app_id or bot.cli_id!r}"
+        who += f" in {bot.file}" if bot.file else ""
         if (backend := backend_for(bot)) != "zmx":
             raise Refused(f'{who} uses the {backend!r} backend: set "backendType": "zmx" to opt in')
         if bot.cli_id in _HIDDEN_EVENT_TOOLS and not hidden_events:
@@ -105,6 +127,16 @@ def check(bot: Bot | None, *, hidden_events: bool = False) -> None:
                 f"{where} asks for a sandbox, but zmx's daemon holds the terminal outside it: "
                 "turn that off, or use another backend"
             )
+
+
+def environment(session_id: str, bot: Bot | None) -> dict[str, str | None]:
+    """What botmux would change in this process's environment for a program. None removes."""
+    changes = _environment.inherited(_dotenv(bot.home)[0] if bot and bot.file else {})
+    changes["BOTMUX_SESSION_ID"] = session_id
+    changes["BOTMUX_LARK_APP_ID"] = bot.lark_app_id if bot else None
+    # The program's own `botmux` commands must find the same bots, from any directory.
+    changes["BOTS_CONFIG"] = os.path.abspath(bot.file) if bot and bot.file else None
+    return changes | dict(bot.env if bot else {})
 
 
 class _Pairs(tuple[tuple[str, Any], ...]):
@@ -132,30 +164,25 @@ def _one(pairs: Iterable[tuple[str, Any]], key: str, where: str) -> Any:
     return values[0] if values else None
 
 
-def _bot(pairs: _Pairs, path: Path, where: str) -> Bot:
-    texts = {}
+def _bot(pairs: _Pairs, home: Path, file: Path, number: int) -> Bot:
+    where, texts = f"{file}, bot {number}", {}
     for key, field in _TEXTS.items():
         value = _one(pairs, key, where)
         if value is not None and not isinstance(value, str):
             raise ConfigError(f"{where}: {key} must be a string")
         texts[field] = (value or "").strip() or None
-    if not (cli_id := texts.pop("cli_id")):
-        raise ConfigError(f"{where}: cliId is missing")
-    env = _one(pairs, "env", where) or _Pairs()
-    if not isinstance(env, _Pairs):
-        raise ConfigError(f"{where}: env must map names to strings")
-    for name, value in env:
-        if not isinstance(value, str | int | float):
-            raise ConfigError(f"{where}: env must map names to strings, and {name!r} has none")
-    # botmux takes a list of directories, separated by commas, and starts in the first.
-    folders = (folder.strip() for folder in (texts["working_dir"] or "").split(","))
-    texts["working_dir"] = next(filter(None, folders), None)
+    folders = _one(pairs, "workingDirs", where) or (texts["working_dir"] or "").split(",")
+    if not isinstance(folders, list) or not all(isinstance(each, str) for each in folders):
+        raise ConfigError(f'{where}: workingDirs must be a list of strings, such as ["~/work"]')
+    texts["working_dir"] = next(filter(None, map(str.strip, folders)), None)
+    env = _one(pairs, "env", where)
     return Bot(
-        cli_id,
-        env={name: value if isinstance(value, str) else json.dumps(value) for name, value in env},
+        texts.pop("cli_id") or _DEFAULT_TOOL,
+        env=dict(env) if isinstance(env, _Pairs) else {},
         sandbox=_one(pairs, "sandbox", where),
         read_isolation=_one(pairs, "readIsolation", where),
-        home=path.parent,
+        home=home,
+        file=file,
         **texts,
     )
 
@@ -164,11 +191,19 @@ def _setting(name: str, home: Path) -> tuple[str | None, str]:
     """A variable from the environment or else `.env`, and a description of where it is."""
     if os.environ.get(name, "").strip():
         return os.environ[name], f"{name} in the environment"
+    values, path = _dotenv(home)
+    return _one(values.items(), name, str(path)), f"{name} in {path}"
+
+
+def _dotenv(home: Path) -> tuple[dict[str, str], Path]:
+    """The variables of botmux's `.env`, or else of the current directory's, and its path."""
     path = home / ".env"
+    if not os.path.exists(path) and os.path.isfile(".env"):  # a virtualenv can have this name
+        path = Path(".env").absolute()
     try:
         text = _read(path).decode("utf-8-sig")
     except FileNotFoundError:
-        return None, name
+        return {}, path
     except UnicodeError:
         text = "\0"
     if "\0" in text:
@@ -180,6 +215,6 @@ def _setting(name: str, home: Path) -> tuple[str | None, str]:
             source = line.original.string
             number = line.original.line + source[: -len(source.lstrip())].count("\n")
             raise ConfigError(f"{path}, line {number}: expected NAME=value, with any quote closed")
-        if line.key:
+        if line.key and line.value is not None:
             values[line.key] = line.value  # of one spelling, the last counts, as in a shell
-    return _one(values.items(), name, str(path)), f"{name} in {path}"
+    return values, path

@@ -32,7 +32,7 @@ from .. import (
 from .._live.lock import Lock
 from .._pure.keys import DOUBLE_PRESS
 from . import _identity as identity
-from ._config import Bot, check
+from ._config import Bot, check, environment
 
 Method = Literal["paste", "type"]
 
@@ -81,12 +81,12 @@ class Worker:
         *,
         bot: Bot | None = None,
         cwd: str | os.PathLike[str] | None = None,
-        env: Mapping[str, str] | None = None,
+        env: Mapping[str, str | None] | None = None,
         size: tuple[int, int] = (24, 120),
         hidden_events: bool = False,
         zmx: Zmx | None = None,
     ) -> Self:
-        """Start fresh; a name that is taken is an error. `env` adds to the bot's own."""
+        """Start fresh; a name that is taken is an error. `env` has the last word; None removes."""
         check(bot, hidden_events=hidden_events)
         nonce = os.urandom(16).hex()
         if cwd is None and bot and bot.working_dir:
@@ -95,7 +95,7 @@ class Worker:
             identity.session_name(session_id),
             argv,
             cwd=cwd,
-            extra_env={**(bot.env if bot else {}), **(env or {})},
+            extra_env={**environment(session_id, bot), **(env or {})},
             size=size,
             labels={**identity.ownership(session_id), identity.NONCE: nonce},
             startup=Startup(
