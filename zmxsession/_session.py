@@ -26,6 +26,7 @@ from ._live.shell import Shell
 from ._pure import keys
 from ._pure import labels as label_rules
 from ._pure.frames import DEFAULT_SIZE, FORMATS, Tag
+from ._pure.links import only_web_links
 from ._pure.matching import Pattern, Patterns, as_tuple
 from ._shortages import explains_shortages
 from ._system import control, processes
@@ -353,7 +354,8 @@ class Session:
         """The scrollback and the screen, as "plain" text, "vt" sequences or an "html" fragment."""
         if format not in FORMATS:
             raise InvalidArgument(f"format {format!r}: use one of {', '.join(FORMATS)}")
-        return self._parts.poller.history(format, Deadline(timeout)).decode(errors="replace")
+        text = self._parts.poller.history(format, Deadline(timeout)).decode(errors="replace")
+        return only_web_links(text) if format == "html" else text
 
     def events(self, *kinds: type, timeout: Timeout = None) -> Events:
         """Events of these kinds, or of all, from the oldest output held. `timeout` is for each."""

@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import re
 
 import click
 
@@ -58,9 +57,7 @@ def history(name: str, format: str, owner: str | None, timeout: float, as_json: 
     if format == "html":
         import html
 
-        # The daemon escapes text, but a program chooses its own links.
-        body = re.sub(r'<a (?!href="https?://)[^>]*>', "<a>", text)
-        text = _PAGE.format(title=html.escape(name), body=body)
+        text = _PAGE.format(title=html.escape(name), body=text)
     if as_json:
         write_json({"format": format, "text": text})
     else:
