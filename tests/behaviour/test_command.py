@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -8,7 +9,8 @@ import subprocess
 import pexpect
 import pytest
 
-from harness import eventually, wire
+from harness import eventually, files_of, wire
+from harness.faulty import zmx_that_ignores
 from harness.person import OWN_COMMAND
 from harness.programs import BASH, COMPOSER, SIZES, python, raw
 from zmxsession._deadline import Deadline
@@ -148,6 +150,53 @@ def test_doctor_reports_each_problem_with_its_remedy(zmx):
     bare = os.environ | {"PATH": "/nowhere", "ZMXSESSION_BUILTIN": ""}
     assert "not on PATH" in command("doctor", code=100, env=bare)
     assert "+builtin" in command("--builtin", "doctor", env=bare)
+
+
+def test_doctor_tries_each_ability_and_leaves_nothing(zmx):
+    abilities = json.loads(command("doctor", "--json"))["abilities"]
+    names = ["output", "input", "screen", "labels", "resize", "exit status"]
+    assert abilities == dict.fromkeys(names, "ok")
+    assert files_of(zmx) == []
+
+
+@pytest.mark.builtin("1.0")
+def test_doctor_names_what_a_daemon_lacks(zmx, tmp_path):
+    env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "ZMXSESSION_BUILTIN": "0"}
+    zmx_that_ignores(Tag.TAIL, tmp_path)
+    report = json.loads(command("doctor", "--json", code=101, env=env))
+    assert set(report["abilities"].values()) == {"not tried"}
+    assert "no output" in report["problems"][0]
+    eventually(lambda: files_of(zmx) == [])
+
+
+@pytest.mark.builtin("1.0")
+def test_output_that_cannot_be_written_is_a_failure(start, tmp_path):
+    start(python("say('x' * 2000); say('ready'); read(1)"), name="a")
+    for script in (
+        '"$@" --version >&-',
+        '"$@" list >&-',
+        'ulimit -f 0; "$@" list --help >out',
+        'ulimit -f 1; PYTHONUNBUFFERED=1 "$@" history a >out',
+        'ulimit -f 1; "$@" record a cast',
+    ):
+        argv = ["sh", "-c", script, "sh", *OWN_COMMAND]
+        done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
+        assert (done.returncode, done.stderr.count("\n")) == (1, 1), script
+        assert done.stderr.startswith("zmxsession: "), script
+
+
+def test_html_history_holds_only_web_links(start, connect):
+    links = ["javascript:a()", " JaVaScRiPt:a()", "java&#115;cript:a()", "data:text/html,a()"]
+    links += ["file:///a()", '"><a href="javascript:a()', "//a()", "https://example.org/?a&b"]
+    text = "".join(f"\x1b]8;;{link}\alink\x1b]8;;\a " for link in links)
+    session = start(python(f"say({text!r}); say('ready'); read(1)"))
+    live = session.history("html")
+    session.sendline()
+    session.wait(10)
+    for html in (live, connect(session.name).history("html")):
+        assert html.count("link") == len(links)
+        assert "a()" not in html
+        assert re.findall('href="(.*?)"', html) in ([], ["https://example.org/?a&amp;b"])
 
 
 def test_attach_offers_a_choice_and_never_creates(start, zmx):

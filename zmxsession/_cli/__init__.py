@@ -1,9 +1,12 @@
 """The `zmxsession` command."""
 
+import contextlib
 import gc
+import io
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -14,25 +17,54 @@ from . import drive, manage, view
 from .shared import printable
 
 
-class _Group(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        for name, mode in (("stdin", "r"), ("stdout", "w")):
-            if getattr(sys, name) is None:  # closed by the shell, as with `>&-`
-                setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+@contextlib.contextmanager
+def _failures_as_exit_codes() -> Iterator[None]:
+    try:
         try:
-            try:
-                return super().invoke(ctx)
-            finally:
-                gc.freeze()  # spares the exit a collection that takes longer than most commands
-                sys.stdout.flush()
-        except KeyboardInterrupt:
-            ctx.exit(128 + signal.SIGINT)
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains as it exits
-            ctx.exit(128 + signal.SIGPIPE)
-        except (ZmxError, OSError) as error:
-            click.echo(f"zmxsession: {printable(str(error).splitlines()[0])}", err=True)
-            ctx.exit(getattr(error, "exit_code", 1))
+            yield
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except (ZmxError, OSError) as error:
+        try:
+            sys.stdout.flush()
+        except OSError:  # drop what cannot be written, or Python complains as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            sys.exit(128 + signal.SIGPIPE)
+        click.echo(f"zmxsession: {printable(str(error).splitlines()[0])}", err=True)
+        sys.exit(getattr(error, "exit_code", 1))
+
+
+def _mend_streams() -> None:
+    """Make every write that does not arrive whole raise an error."""
+    if sys.stdin is None:  # closed by the shell, as with `<&-`
+        sys.stdin = open(os.devnull)  # noqa: SIM115
+    if sys.stdout is None:  # a descriptor that is open for reading refuses writes too
+        sys.stdout = open(os.open(os.devnull, os.O_RDONLY), "w")  # noqa: SIM115
+    elif isinstance(sys.stdout.buffer, io.RawIOBase):  # `python -u` overlooks a partial write
+        sys.stdout = open(sys.stdout.fileno(), "w", closefd=False)  # noqa: SIM115
+
+
+class _Group(click.Group):
+    """Sees failures before click does: in completion, in --help and --version, and in commands."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        _mend_streams()
+        try:
+            with _failures_as_exit_codes():
+                return super().main(*arguments, **options)
+        finally:
+            gc.freeze()  # spares the exit a collection that takes longer than most commands
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _failures_as_exit_codes():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _failures_as_exit_codes():
+            return super().invoke(ctx)
 
 
 @click.group(cls=_Group, commands=[*manage.COMMANDS, *drive.COMMANDS, *view.COMMANDS])

@@ -41,16 +41,23 @@ def _size(_context: click.Context, _option: click.Parameter, text: str) -> tuple
 
 
 @click.command()
+@timeout_option(10)
 @json_option
 @click.pass_obj
-def doctor(zmx: Zmx, as_json: bool) -> None:
-    """Check zmx, the socket directory and the daemons."""
+def doctor(zmx: Zmx, timeout: float, as_json: bool) -> None:
+    """Check zmx and the daemons, and try each ability in a throwaway session."""
+    from .trial import ABILITIES, try_abilities
+
     report: dict[str, Any] = {"binary": None, "version": None}
     report |= {"socket_dir": zmx.socket_dir, "socket_dir_source": zmx.socket_dir_source}
+    abilities = dict.fromkeys(ABILITIES, "not tried")
     problems, code = [], 0
     try:
-        probe = zmx.probe()
+        probe = zmx.probe(timeout=timeout)
         report |= {"binary": probe.binary, "version": probe.version}
+        for ability, cause in try_abilities(zmx, timeout).items():
+            abilities[ability] = "failed" if cause else "ok"
+            problems += [f"{ability}: {cause}"] if cause else []
     except ZmxError as error:
         problems, code = [str(error)], error.exit_code
     try:
@@ -60,10 +67,10 @@ def doctor(zmx: Zmx, as_json: bool) -> None:
     problems += [f"{row.name}: {row.problem}" for row in rows if row.problem]
     report["sessions"] = len(rows)
     if as_json:
-        write_json(report | {"problems": problems})
+        write_json(report | {"abilities": abilities, "problems": problems})
     else:
         facts = [(key, "-" if value is None else value) for key, value in report.items()]
-        write_table([*facts, *(("problem", problem) for problem in problems)])
+        write_table([*facts, *abilities.items(), *(("problem", each) for each in problems)])
     sys.exit(code or int(bool(problems)))
 
 
