@@ -7,7 +7,8 @@ import sys
 sys.path[:] = {path!r}
 if sys.argv[1] == "version":
     sys.exit(print("zmx 1.1.0"))
-from zmxsession._builtin import __main__, daemon
+from zmxsession._daemon.builtin import __main__
+from zmxsession._daemon.builtin import daemon
 handle = daemon.Daemon._handle
 daemon.Daemon._handle = lambda self, client, tag, payload: (
     tag == {ignored} or handle(self, client, tag, payload)

@@ -5,7 +5,8 @@ import select
 import socket
 import threading
 
-from zmxsession._system import connection, processes
+from zmxsession._daemon import connection
+from zmxsession._host import processes
 
 
 class Proxy:

@@ -8,9 +8,9 @@ import threading
 
 import psutil
 
+from zmxsession._daemon.dial import dial
 from zmxsession._deadline import Deadline
-from zmxsession._pure.frames import Tag
-from zmxsession._system.dial import dial
+from zmxsession._protocol.frames import Tag
 
 
 def client(zmx, name, output=False):

@@ -5,12 +5,16 @@ import zmxsession
 
 PACKAGE = Path(zmxsession.__file__).parent
 LAYERS = [
-    {"_errors", "_deadline", "_values", "_events", "_shortages"},
-    {"_pure"},
-    {"_system", "_builtin"},
-    {"_live"},
-    {"_zmx"},
-    {"_session"},
+    {"_errors", "_deadline", "_values", "_events", "_shortages", "_log"},
+    {"_protocol"},
+    {"_host"},
+    {"_daemon"},
+    {"_output"},
+    {"_screen"},
+    {"_input"},
+    {"_dialogue", "_recorder"},
+    {"_attach", "_follow"},
+    {"_zmx", "_session"},
     {"__init__", "_spawn", "_cli", "botmux", "pytest_plugin", "__main__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
@@ -20,10 +24,12 @@ def test_imports_point_downwards():
     upwards = []
     for path in PACKAGE.rglob("*.py"):
         parts = path.relative_to(PACKAGE).with_suffix("").parts
+        # The built-in daemon is a program of its own, which shares the emulator.
+        own = LEVEL["_screen" if "builtin" in parts else parts[0]]
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.level == len(parts):
                 target = (node.module or "__init__").partition(".")[0]
-                upwards += [(parts, target)] * (LEVEL[target] > LEVEL[parts[0]])
+                upwards += [(parts, target)] * (LEVEL[target] > own)
     assert upwards == []
 
 

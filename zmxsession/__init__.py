@@ -3,6 +3,7 @@
 TYPE_CHECKING = False  # importing `typing` for this would slow the launcher down
 if TYPE_CHECKING:
     from . import botmux
+    from ._daemon.program import Startup
     from ._errors import (
         DeliveryUnknown,
         InputRefused,
@@ -20,8 +21,7 @@ if TYPE_CHECKING:
         ZmxUnavailable,
     )
     from ._events import Event, Exited, Gap, Osc, Output, ScreenAppended, ScreenReset
-    from ._live.events import Events
-    from ._pure.program import Startup
+    from ._follow import Events
     from ._session import Session
     from ._spawn import spawn
     from ._values import ExitStatus, Match, Probe, Result, Screen, SessionInfo, State
@@ -39,8 +39,8 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "Session": "_session", "Zmx": "_zmx", "Startup": "_pure.program", "spawn": "_spawn",
-    "Events": "_live.events",
+    "Session": "_session", "Zmx": "_zmx", "Startup": "_daemon.program", "spawn": "_spawn",
+    "Events": "_follow",
 }  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""`Session`: the blocking facade. The work is done in `_live` and `_system`."""
+"""`Session`: the blocking facade. The work is done in the folders below it."""
 
 from __future__ import annotations
 
@@ -10,7 +10,14 @@ from collections.abc import Callable, Mapping, Sequence
 from signal import NSIG
 from typing import TYPE_CHECKING, Literal, Self
 
+from ._daemon import control
+from ._daemon.connection import Connection
+from ._daemon.locate import locate
 from ._deadline import TIMEOUT, Deadline
+from ._dialogue import submit, waits
+from ._dialogue.ask import Asker
+from ._dialogue.parts import Parts, encode
+from ._dialogue.shell import Shell
 from ._errors import (
     InvalidArgument,
     SessionExists,
@@ -19,27 +26,22 @@ from ._errors import (
     SessionUnreachable,
     WaitTimeout,
 )
-from ._live import submit, waits
-from ._live.ask import Asker
-from ._live.parts import Parts, encode
-from ._live.shell import Shell
-from ._pure import keys
-from ._pure import labels as label_rules
-from ._pure.frames import DEFAULT_SIZE, FORMATS, Tag
-from ._pure.links import only_web_links
-from ._pure.matching import Pattern, Patterns, as_tuple
+from ._host import processes
+from ._host.record import Record
+from ._host.store import Store
+from ._input import keys
+from ._output.matching import Pattern, Patterns, as_tuple
+from ._output.stream import Stream
+from ._protocol import labels as label_rules
+from ._protocol.frames import DEFAULT_SIZE, FORMATS, Tag
+from ._screen.links import only_web_links
 from ._shortages import explains_shortages
-from ._system import control, processes
-from ._system.connection import Connection
-from ._system.locate import locate
-from ._system.record import Record
-from ._system.store import Store
 from ._values import ExitStatus, Match, Result, Screen, Size
 from ._zmx import Zmx
 
 if TYPE_CHECKING:
-    from ._live.events import Events
-    from ._pure.program import Argument, Startup
+    from ._daemon.program import Argument, Startup
+    from ._follow import Events
 
 Timeout = float | None
 
@@ -64,7 +66,7 @@ class Session:
         )
         self._parts = Parts(store, source, created=created)
         self._reader = self._parts.reader
-        self._stream = waits.Stream(self._reader, 0)
+        self._stream = Stream(self._reader, 0)
         self._shell = Shell(self._parts)
         self._asker = Asker(self._parts)
         weakref.finalize(self, self._reader.stop)
@@ -95,8 +97,8 @@ class Session:
         timeout: Timeout = TIMEOUT,
     ) -> Self:
         """Start `argv` in a new session. `env` replaces the environment; `extra_env` adds to it."""
-        from ._pure.program import Program, Startup, inherited
-        from ._system.launch import launch
+        from ._daemon.launch import launch
+        from ._daemon.program import Program, Startup, inherited
 
         deadline, zmx = Deadline(timeout), zmx or Zmx()
         store = zmx._store(name)
@@ -201,7 +203,7 @@ class Session:
 
     def resize(self, rows: int, columns: int, *, timeout: Timeout = TIMEOUT) -> bool:
         """Set the size. Returns False, and changes nothing, while a person's terminal leads."""
-        from ._pure.program import check_size
+        from ._daemon.program import check_size
 
         parts, size, deadline = self._parts, check_size((rows, columns)), Deadline(timeout)
         self._reader.ping(deadline)
@@ -337,7 +339,7 @@ class Session:
     def run(self, command: str, timeout: Timeout = None, *, escapes: bool = False) -> Result:
         """Run a command in the session's shell. With `escapes`, the output keeps its colours."""
         result, offset = self._shell.run(encode(command), escapes, Deadline(timeout))
-        self._stream = waits.Stream(self._reader, offset)
+        self._stream = Stream(self._reader, offset)
         return result
 
     def screen(self, *, fresh: bool = False, timeout: Timeout = TIMEOUT) -> Screen:
@@ -359,7 +361,7 @@ class Session:
 
     def events(self, *kinds: type, timeout: Timeout = None) -> Events:
         """Events of these kinds, or of all, from the oldest output held. `timeout` is for each."""
-        from ._live.events import Events
+        from ._follow import Events
 
         return Events(self._parts, kinds, timeout, owner=self)
 

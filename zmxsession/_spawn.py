@@ -16,10 +16,10 @@ from pexpect import EOF, TIMEOUT, ExceptionPexpect
 from pexpect.spawnbase import SpawnBase
 from pexpect.utils import split_command_line, which
 
+from ._daemon.program import Startup
 from ._deadline import Deadline
 from ._errors import LaunchFailed, OutputLost, SessionExited, WaitTimeout, ZmxError
 from ._events import Gap, Output
-from ._pure.program import Startup
 from ._session import Session
 from ._zmx import Zmx
 

@@ -6,6 +6,9 @@ import contextlib
 import os
 from collections.abc import Mapping
 
+from ._daemon import dial
+from ._daemon.connection import Connection
+from ._daemon.locate import locate
 from ._deadline import TIMEOUT, Deadline
 from ._errors import (
     InvalidArgument,
@@ -15,14 +18,12 @@ from ._errors import (
     UnsupportedDaemon,
     ZmxError,
 )
-from ._live.reader import status_of
-from ._pure import labels as label_rules
+from ._host import record, store
+from ._host.directory import Directory
+from ._host.store import Store
+from ._output.reader import status_of
+from ._protocol import labels as label_rules
 from ._shortages import explains_shortages
-from ._system import dial, record, store
-from ._system.connection import Connection
-from ._system.directory import Directory
-from ._system.locate import locate
-from ._system.store import Store
 from ._values import Probe, SessionInfo, State
 
 _LISTING_TIMEOUT = 2.0  # one stuck daemon makes every listing take this long
@@ -108,7 +109,7 @@ class Zmx:
 
         `owner` and `labels` must match, on the very connection that is then used.
         """
-        from ._system.attach import attach
+        from ._attach import attach
 
         found = locate(self._store(name), owner, Deadline(timeout), output=False)
         with contextlib.closing(found):
@@ -129,8 +130,8 @@ class Zmx:
         self, timeout: float | None, program_env: Mapping[str, str]
     ) -> tuple[str, tuple[str, ...], dict[str, str]]:
         """The version, command and environment that start a daemon for such a program."""
-        from ._pure.program import STRIPPED, for_daemon
-        from ._system import binary
+        from ._daemon import binary
+        from ._daemon.program import STRIPPED, for_daemon
 
         allowed = for_daemon(self._environ, program_env)
         env = {key: value for key, value in allowed.items() if key not in STRIPPED}

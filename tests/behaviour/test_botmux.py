@@ -21,8 +21,8 @@ from zmxsession import (
     State,
     botmux,
 )
-from zmxsession._pure.frames import Tag
-from zmxsession._system import launch
+from zmxsession._daemon import launch
+from zmxsession._protocol.frames import Tag
 from zmxsession.botmux import Bot, RunnerEvent, Worker
 
 ID, TWIN = "12345678-aaaa", "12345678-bbbb"

@@ -14,7 +14,7 @@ from harness.faulty import zmx_that_ignores
 from harness.person import OWN_COMMAND
 from harness.programs import BASH, COMPOSER, SIZES, python, raw
 from zmxsession._deadline import Deadline
-from zmxsession._pure.frames import Tag
+from zmxsession._protocol.frames import Tag
 
 
 def command(*words, code=0, **options):

@@ -16,7 +16,7 @@ from zmxsession import (
     SessionExited,
     WaitTimeout,
 )
-from zmxsession._live import shell as shell_module
+from zmxsession._dialogue import shell as shell_module
 
 
 def installed(argv):

@@ -11,7 +11,7 @@ from harness import eventually, files_of, running, wire
 from harness.programs import BASH, python
 from zmxsession import ExitStatus, LaunchFailed, SessionExited, State, UnsupportedDaemon
 from zmxsession._deadline import Deadline
-from zmxsession._pure.frames import Tag
+from zmxsession._protocol.frames import Tag
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ from zmxsession import (
     State,
     ZmxError,
 )
-from zmxsession._system import launch
+from zmxsession._daemon import launch
 
 START, END = b"\x1b[200~", b"\x1b[201~"
 
@@ -269,7 +269,7 @@ def test_ctrl_c_at_any_moment_of_a_send_leaves_the_lock_free(recorded):
 def test_a_fork_during_create_does_not_hold_the_program_back(script):
     source = """
         import warnings; warnings.simplefilter("ignore")
-        from zmxsession._system import launch
+        from zmxsession._daemon import launch
         release, (waits, holds) = launch.Gate.release, os.pipe()
         def fork_first(*arguments):
             if os.fork() == 0: os.close(holds); os.read(waits, 1); os._exit(0)
@@ -295,7 +295,7 @@ def test_a_create_that_fails_after_the_release_leaves_no_program(zmx, monkeypatc
 
 def test_open_does_not_join_a_session_whose_creator_died(script, zmx, meanwhile):
     source = """
-        from zmxsession._system import launch
+        from zmxsession._daemon import launch
         launch.Gate.release = lambda *_: (print(flush=True), time.sleep(0.3), os._exit(9))
         Session.create("a", ["cat"])
     """

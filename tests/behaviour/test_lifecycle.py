@@ -23,7 +23,7 @@ from zmxsession import (
     State,
     WaitTimeout,
 )
-from zmxsession._system import launch
+from zmxsession._daemon import launch
 
 
 def test_the_first_output_and_the_exit_code_are_seen(zmx_session):
@@ -102,7 +102,7 @@ def test_connect_never_creates(zmx):
 @pytest.mark.parametrize("dies_in", ["_set_up", "Gate.release"])
 def test_the_program_never_starts_if_its_creator_dies(script, zmx, tmp_path, dies_in):
     source = f"""
-        from zmxsession._system import launch
+        from zmxsession._daemon import launch
         launch.{dies_in} = lambda *_: os._exit(9)
         Session.create("a", ["touch", sys.argv[1]])
     """

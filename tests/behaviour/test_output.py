@@ -18,8 +18,8 @@ from zmxsession import (
     SessionExited,
     WaitTimeout,
 )
-from zmxsession._pure.frames import Tag
-from zmxsession._system.connection import Connection
+from zmxsession._daemon.connection import Connection
+from zmxsession._protocol.frames import Tag
 
 FLOOD = "[os.write(1, (b'x' * 99 + b'\\n') * 1000) for _ in range(250)]; say('the end'); read(1)"
 

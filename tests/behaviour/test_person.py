@@ -12,7 +12,7 @@ from harness.person import OWN_COMMAND
 from harness.programs import SIZES, raw
 from zmxsession import Gap, Session, Zmx
 from zmxsession._deadline import Deadline
-from zmxsession._pure.frames import PING, Tag
+from zmxsession._protocol.frames import PING, Tag
 
 
 @pytest.mark.parametrize("library_first", [True, False])

@@ -37,4 +37,4 @@ def test_the_plugin_loads_nothing_else():
 def test_slow_imports_wait_until_they_are_needed():
     slow = {"psutil", "pexpect", "pyghostty", "dotenv", "subprocess", "asyncio"}
     assert not slow & modules_after("import zmxsession._cli; from zmxsession import Session")
-    assert not (slow | {"attrs"}) & modules_after("import zmxsession._system.supervisor")
+    assert not (slow | {"attrs"}) & modules_after("import zmxsession._recorder.supervisor")

@@ -11,8 +11,8 @@ import pytest
 from harness import running, wire
 from harness.programs import python
 from zmxsession import Session, SessionExited
-from zmxsession._pure import frames
-from zmxsession._pure.frames import Dialect, Tag
+from zmxsession._protocol import frames
+from zmxsession._protocol.frames import Dialect, Tag
 
 SHOWS_TERMINAL = python("""
     import shutil
@@ -150,7 +150,7 @@ def test_a_ps_that_cannot_run_is_a_zmx_error(ps, cause):
     source = f"""
 import subprocess, sys; sys.platform = "darwin"
 from zmxsession import ZmxError
-from zmxsession._system import processes
+from zmxsession._host import processes
 processes._PS = {ps!r}
 try: processes.prove(1, 1)
 except ZmxError as error: print(error)

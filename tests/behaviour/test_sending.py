@@ -15,10 +15,10 @@ from harness import contents_of, eventually, wire
 from harness.programs import BASH, python, raw
 from zmxsession import DeliveryUnknown, InputRefused, InvalidArgument
 from zmxsession._deadline import Deadline
-from zmxsession._live import turn
-from zmxsession._pure.frames import PING, Tag
-from zmxsession._system import device, processes
-from zmxsession._system.device import LINE_LIMIT
+from zmxsession._host import device, processes
+from zmxsession._host.device import LINE_LIMIT
+from zmxsession._input import turn
+from zmxsession._protocol.frames import PING, Tag
 
 START, END = b"\x1b[200~", b"\x1b[201~"
 

@@ -10,9 +10,9 @@ from harness.faulty import zmx_that_ignores
 from harness.person import OWN_COMMAND
 from harness.programs import BASH, SIZES, raw
 from zmxsession import Output, Result, Session, UnsupportedDaemon, Zmx
+from zmxsession._daemon import connection, launch
 from zmxsession._deadline import Deadline
-from zmxsession._pure.frames import PING, Tag
-from zmxsession._system import connection, launch
+from zmxsession._protocol.frames import PING, Tag
 
 only_builtin = pytest.mark.builtin("1.0")
 

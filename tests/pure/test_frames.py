@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from harness.splitting import splits
 from zmxsession import UnsupportedDaemon
-from zmxsession._pure import frames
-from zmxsession._pure.frames import Decoder, Detector, Dialect, Info, Tag
+from zmxsession._protocol import frames
+from zmxsession._protocol.frames import Decoder, Detector, Dialect, Info, Tag
 
 OLD_INFO = struct.pack("<QiHH256s256sQQB7x", 2, 4321, 0, 0, b"", b"", 1700000000, 0, 0)
 V1_INFO = OLD_INFO[:545] + b"\x01" + OLD_INFO[546:]

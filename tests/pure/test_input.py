@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zmxsession import InvalidArgument
-from zmxsession._builtin.rules import is_typing
-from zmxsession._pure import inputs, keys, script
-from zmxsession._pure.echo import reply_start
+from zmxsession._daemon.builtin.rules import is_typing
+from zmxsession._dialogue import script
+from zmxsession._dialogue.echo import reply_start
+from zmxsession._input import inputs, keys
 
 
 @pytest.mark.parametrize(

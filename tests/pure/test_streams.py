@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.splitting import splits
-from zmxsession._pure.escapes import ModeScanner, OscScanner
-from zmxsession._pure.markers import exit_marker
-from zmxsession._pure.matching import SPAN, Search, Transcript
-from zmxsession._pure.output import OutputLog
-from zmxsession._pure.ring import Ring
+from zmxsession._output.escapes import ModeScanner, OscScanner
+from zmxsession._output.matching import SPAN, Search, Transcript
+from zmxsession._output.output import OutputLog
+from zmxsession._output.ring import Ring
+from zmxsession._protocol.markers import exit_marker
 
 SEQUENCES = [
     b"\x1b[1;31m", b"\x1b[?2004h", b"\x1b[?1;25l", b"\x1b[6n", b"\x1b(B", b"\x1b7", b"\x1b[2 q",

@@ -36,7 +36,7 @@ def send(
     timeout: float,
 ) -> None:
     """Type TEXT, or else standard input."""
-    from .._live.turn import INPUT_LIMIT
+    from .._input.turn import INPUT_LIMIT
 
     session = connect(name, owner, timeout)
     data = sys.stdin.buffer.read(INPUT_LIMIT + 1) if text is None else os.fsencode(text)

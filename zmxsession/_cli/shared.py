@@ -70,7 +70,7 @@ def printable(text: str) -> str:
 
 
 def write_table(rows: Sequence[Sequence[object]]) -> None:
-    from .._pure.screens import width
+    from .._screen.screens import width
 
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)]

@@ -29,8 +29,8 @@ from .. import (
     WaitTimeout,
     Zmx,
 )
-from .._live.lock import Lock
-from .._pure.keys import DOUBLE_PRESS
+from .._host.lock import Lock
+from .._input.keys import DOUBLE_PRESS
 from . import _identity as identity
 from ._config import Bot, check, environment
 

@@ -1,0 +1,1 @@
+"""Finding, dialling, creating and killing daemons."""

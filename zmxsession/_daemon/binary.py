@@ -1,0 +1,81 @@
+"""The command that starts daemons: zmx, or the built-in one."""
+
+import importlib.util
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Mapping
+
+from .._errors import ZmxUnavailable
+
+_OLDEST = (0, 7, 0)
+_WAYS_OUT = (
+    "install zmx 0.7.0 or newer (https://zmx.sh), or use the built-in daemon: install the extra "
+    "`builtin`, and pass Zmx(builtin=True) or set ZMXSESSION_BUILTIN=1"
+)
+_versions: dict[tuple[str, int, int], str] = {}
+
+
+def find(binary: str, env: Mapping[str, str]) -> str:
+    if os.sep in binary:
+        if not os.path.lexists(binary):
+            raise ZmxUnavailable(f"{binary} does not exist: {_WAYS_OUT}")
+        return os.path.abspath(binary)
+    paths = (os.path.abspath(os.path.join(folder, binary)) for folder in os.get_exec_path(env))
+    files = [path for path in paths if os.path.lexists(path) and not os.path.isdir(path)]
+    if not files:
+        raise ZmxUnavailable(f"{binary} is not on PATH: {_WAYS_OUT}")
+    return next((path for path in files if os.access(path, os.X_OK)), files[0])
+
+
+def version(path: str, env: Mapping[str, str], timeout: float | None) -> str:
+    """The version of a usable zmx. It is asked again only when the file has changed."""
+    try:
+        found = os.stat(path)
+        key = (path, found.st_ino, found.st_ctime_ns)
+        if key in _versions:
+            return _versions[key]
+        done = subprocess.run(
+            [path, "version"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=env,
+            timeout=timeout,
+        )
+    except OSError as error:
+        if error.filename != path:  # the fault is the system's, and not this file's
+            raise
+        raise ZmxUnavailable(f"{path} cannot be run ({error.strerror}): reinstall zmx") from None
+    except subprocess.TimeoutExpired:
+        raise ZmxUnavailable(f"`{path} version` did not finish in time: reinstall zmx") from None
+    said = re.search(rb"^zmx\s+v?((\d+)\.(\d+)\.(\d+)[!-~]*)", done.stdout, re.MULTILINE)
+    if done.returncode or not said:
+        output = (done.stderr or done.stdout).decode(errors="replace").strip()[:300]
+        raise ZmxUnavailable(
+            f"`{path} version` gave no version (status {done.returncode}: {output!r}): "
+            f"check that it is zmx, and can write to {env['ZMX_DIR']}"
+        )
+    if tuple(map(int, said.groups()[1:])) < _OLDEST:
+        raise ZmxUnavailable(
+            f"{path} is zmx {said[1].decode()}, which cannot send without taking the lead: "
+            "upgrade to 0.7.0 or newer"
+        )
+    return _versions.setdefault(key, said[1].decode())
+
+
+def builtin(acts_as: str) -> list[str]:
+    if importlib.util.find_spec("pyghostty") is None:
+        raise ZmxUnavailable(
+            "the built-in daemon needs pyghostty: install zmxsession with the extra `builtin`"
+        )
+    return [sys.executable, "-SPm", "zmxsession._daemon.builtin", acts_as]
+
+
+def builtin_path() -> str:
+    """A PYTHONPATH on which the built-in daemon finds what this process finds."""
+    package_home = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    home = os.path.abspath(sys.path[0]) if sys.path and not sys.flags.safe_path else None
+    others = (os.path.abspath(entry) for entry in sys.path)
+    # The script's own folder goes last: a file there must not stand in for a standard module.
+    return os.pathsep.join([*sorted(others, key=lambda entry: entry == home), package_home])

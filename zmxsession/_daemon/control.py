@@ -1,0 +1,71 @@
+"""Resizing and killing, each on a connection of its own, which the daemon then closes."""
+
+import contextlib
+import os
+
+from .._deadline import Deadline
+from .._errors import SessionNotFound
+from .._host import processes, record
+from .._host.device import Device
+from .._host.store import Store
+from .._protocol import frames, labels
+from .._protocol.frames import Tag
+from .connection import silent
+from .dial import Identity, redial
+
+_TO_RECORD = 1.0  # for the launcher to record the end, and for handles to hear of it
+
+
+def resize(store: Store, identity: Identity, size: tuple[int, int], deadline: Deadline) -> bool:
+    """Resize unless somebody leads. Returns False if the terminal is seen to keep another size."""
+    # Detach in the same write gives the lead straight back. Neither has a reply, so a connection
+    # that dropped looks like a leader who stayed, until a second try.
+    for _ in range(2):
+        with redial(store.socket, identity, deadline) as connection:
+            device = Device(identity[0], connection.proof)
+            request = (Tag.RESIZE, frames.SIZE.pack(*size)), (Tag.DETACH, b"")
+            connection.part(*request, deadline=deadline)
+        if device.size() in (None, size):
+            return True
+    return False
+
+
+def stop_daemon(store: Store, identity: Identity, deadline: Deadline) -> None:
+    """Return when this session no longer has the name."""
+    with contextlib.suppress(SessionNotFound):
+        for _ in deadline.polls():  # a closed connection may also have been a `zmx detach`
+            with redial(store.socket, identity, deadline) as connection:
+                connection.part((Tag.KILL, b""), deadline=deadline)
+        raise silent(store.socket, f"did not end in {deadline}")
+
+
+def kill(store: Store, identity: Identity, proof: str, ended: float, deadline: Deadline) -> None:
+    """End the session, its processes and its record. It was last known alive at `ended`."""
+    root = identity[0]
+    try:
+        with redial(store.socket, identity, deadline) as connection:
+            ours = bool(connection.proof)
+            launched = labels.PID in connection.labels
+    except SessionNotFound:
+        if found := record.peek(store, identity):
+            ended = found.ended
+        ours = processes.left_members(root, proof, ended)
+    else:
+        if ours and launched:
+            # The program goes first, so that every handle gets its last output and true status.
+            processes.end(root, deadline, spare=root)
+            _await_record(store, identity, deadline.within(_TO_RECORD))
+        stop_daemon(store, identity, deadline)
+    if ours:
+        processes.end(root, deadline)
+    if os.path.isdir(store.socket_dir):
+        record.discard(store, identity)
+        store.tidy(deadline.within(1), socket_too=True)
+
+
+def _await_record(store: Store, identity: Identity, deadline: Deadline) -> None:
+    for _ in deadline.polls():
+        if not store.handles() and (found := record.load(store, identity)):
+            with contextlib.closing(found):
+                found.written(deadline)
+            return

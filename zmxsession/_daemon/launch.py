@@ -1,0 +1,308 @@
+"""Creating a session, from the creator's side of the launcher's gate."""
+
+import contextlib
+import errno
+import marshal
+import os
+import select
+import stat
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+
+from .._deadline import Deadline
+from .._errors import (
+    LaunchFailed,
+    SessionExists,
+    SessionNotFound,
+    SessionUnreachable,
+    UnsupportedDaemon,
+    ZmxError,
+)
+from .._host import processes, record, store
+from .._host.store import Store
+from .._protocol import labels, markers
+from .._protocol.frames import PING, Dialect, Frame, Tag
+from .connection import Connection, DaemonDead, silent
+from .control import resize, stop_daemon
+from .dial import dial
+from .program import Program
+
+_LINGER = 4.0  # a launcher whose program has ended leaves within 3 s
+_INPUT_WAIT = 10.0  # for a line that the daemon has taken to reach the held-back program
+_OUTPUT_WAIT = 0.5  # and for what that has printed to come from a daemon that is answering
+# As a script, the launcher would be compiled anew for each session.
+_LAUNCH = "import sys; sys.path += sys.argv[1:2]; import launcher; launcher.main(*sys.argv[2:])"
+
+
+class Gate:
+    """Two FIFOs to the held-back program. What passes through them is never on a disk."""
+
+    def __init__(self, place: Store) -> None:
+        self.path = place.path(f"gate-{os.urandom(8).hex()}")
+        self.root: int | None = None  # the launcher's PID
+        self.proof = ""  # that this PID is the launcher's here too
+        self.size = (0, 0)  # as the held-back program last reported it
+        self.released = False  # whether the program may have started
+        with contextlib.ExitStack() as stack:
+            ends = []
+            for fifo in (self.path + "-in", self.path + "-out"):
+                os.mkfifo(fifo, 0o600)
+                stack.callback(store.remove, fifo)
+                for mode in ("rb", "wb"):
+                    ends.append(stack.enter_context(open(fifo, mode, 0, opener=_without_waiting)))
+            self._cleanup = stack.pop_all()
+        # With the launcher's ends held too, no end seems closed before it has been opened.
+        self._spare_reader, self._orders, self._reports, _ = ends
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def hello(self, timeout: float) -> int | None:
+        """The program's PID, once it is waiting."""
+        if not _wait(self._reports.fileno(), select.POLLIN, timeout):
+            return None
+        report = self._reports.readline().split()
+        if len(report) != 4:
+            raise LaunchFailed("the launcher could not take the terminal: run `zmxsession doctor`")
+        self.root, program, rows, columns = map(int, report)
+        self.size = (rows, columns)
+        self._spare_reader.close()
+        return program
+
+    def heard_go(self, deadline: Deadline) -> bool:
+        """Wait until the program has read the GO line, and has printed its marker."""
+        if not _wait(self._reports.fileno(), select.POLLIN, deadline.left):
+            return False
+        if len(report := self._reports.readline().split()) != 2:
+            raise LaunchFailed("the launcher ended before the program started: try again")
+        self.size = (int(report[0]), int(report[1]))
+        return True
+
+    def release(self, program: Program, deadline: Deadline) -> None:
+        """Hand over the command, and wait until it has been executed."""
+        custom = program.startup.preexec_fn is not None
+        cwd = None if custom else program.cwd
+        orders = (program.files, program.argv, program.env, cwd, program.startup.echo, custom)
+        unsent, self.released = memoryview(marshal.dumps(orders)), True
+        try:
+            while unsent and _wait(self._orders.fileno(), select.POLLOUT, deadline.left):
+                unsent = unsent[self._orders.write(unsent) or 0 :]
+        except BrokenPipeError:
+            raise LaunchFailed("the launcher ended before the program started: try again") from None
+        if unsent or not _wait(self._reports.fileno(), select.POLLIN, deadline.left):
+            raise LaunchFailed(f"the program did not start in {deadline}: allow more time")
+        if failure := int(self._reports.readline()):
+            self.released = False
+            cause = os.strerror(failure) if failure > 0 else "the launcher failed"
+            hint = (
+                "check its name and PATH"
+                if failure == errno.ENOENT
+                else "check its mode and #! line"
+            )
+            raise LaunchFailed(f"cannot start {os.fsdecode(program.argv[0])!r} ({cause}): {hint}")
+
+
+@contextlib.contextmanager
+def launch(
+    place: Store,
+    daemon: Sequence[str],
+    env: Mapping[str, str],
+    program: Program,
+    deadline: Deadline,
+) -> Iterator[tuple[Connection, contextlib.ExitStack]]:
+    """Start a session with its program held back. The program starts when the block ends.
+
+    If anything fails, the block included, the stack is unwound and the session goes away.
+    """
+    place.prepare()
+    with place.naming(deadline) as held:
+        if not held:
+            raise SessionUnreachable(f"another process is still creating {place.name!r}: try again")
+        _await_vacancy(place, deadline)
+        place.clear()
+        try:
+            place.mute_log()
+            gate = Gate(place)
+        except OSError as error:
+            raise LaunchFailed(f"cannot prepare {error.filename} ({error.strerror})") from None
+        with contextlib.closing(gate), contextlib.ExitStack() as on_failure:
+            on_failure.callback(_abandon, place, gate)
+            pid = _start_daemon(place, daemon, env, program, gate, deadline)
+            connection = on_failure.enter_context(dial(place.socket, deadline, output=True))
+            if connection.info.root != gate.root:
+                raise _taken(place)
+            gate.proof = connection.proof
+            _set_up(place, connection, program, pid, gate, deadline)
+            _prove_abilities(connection, program, gate, deadline)
+            yield connection, on_failure
+            gate.release(program, deadline)
+            on_failure.pop_all()
+
+
+def _taken(place: Store) -> SessionExists:
+    return SessionExists(
+        f"session {place.name!r} already exists: connect to it, kill it, or choose another name"
+    )
+
+
+def _await_vacancy(place: Store, deadline: Deadline) -> None:
+    """Return when no daemon has the name, which one with a finished program soon gives up."""
+    with contextlib.suppress(FileNotFoundError):
+        if not stat.S_ISSOCK(os.lstat(place.socket).st_mode):
+            raise LaunchFailed(f"{place.socket} is not a socket: remove it, or use another name")
+    linger = Deadline(_LINGER)
+    try:
+        for _ in deadline.polls(0.02):
+            with dial(place.socket, deadline) as connection:
+                identity = connection.info.identity
+            if not record.peek(place, identity):
+                raise _taken(place)
+            if linger.expired:
+                stop_daemon(place, identity, deadline)
+    except DaemonDead:
+        # An ending daemon closes its socket and then unlinks the path, whoever has it by then.
+        any(not os.path.exists(place.socket) for _ in deadline.within(0.05).polls())
+    except SessionNotFound:
+        pass
+    else:
+        raise silent(place.socket, f"did not give up its name in {deadline}")
+
+
+def _start_daemon(
+    place: Store,
+    daemon: Sequence[str],
+    env: Mapping[str, str],
+    program: Program,
+    gate: Gate,
+    deadline: Deadline,
+) -> int:
+    startup = program.startup
+    home = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_recorder")
+    arguments = [home, gate.path, place.socket, str(startup.linger), startup.tag or "-"]
+    try:
+        client = subprocess.Popen(
+            [*daemon, "attach", place.name, sys.executable, "-ISc", _LAUNCH, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            cwd=program.cwd,
+            env=env,
+            start_new_session=True,  # with a controlling terminal, zmx 0.8 takes its size
+            preexec_fn=startup.preexec_fn,  # noqa: PLW1509 - only on the caller's request
+        )
+    except OSError as error:
+        what = os.fsdecode(error.filename or daemon[0])
+        raise LaunchFailed(f"cannot use {what} ({error.strerror}): check it") from None
+    except subprocess.SubprocessError:
+        raise LaunchFailed("preexec_fn raised an exception: correct it") from None
+    with client:
+        try:
+            store.sweep(place.socket_dir)  # while the launcher starts
+            while not (pid := gate.hello(min(deadline.left, 0.1))):
+                if deadline.expired:
+                    raise LaunchFailed(f"the launcher did not start in {deadline}: allow more time")
+                if client.poll() is not None:
+                    _check_daemon(place, gate, client, deadline)
+            return pid
+        finally:
+            client.kill()  # it only has a nap and an attach with no terminal left to do
+
+
+def _check_daemon(
+    place: Store, gate: Gate, client: "subprocess.Popen[bytes]", deadline: Deadline
+) -> None:
+    """Raise unless our launcher is on its way. zmx's exit status alone proves nothing."""
+    try:
+        with dial(place.socket, deadline) as connection:
+            command = processes.command_line(connection.info.root)
+            if command and gate.path not in command:
+                raise _taken(place)
+    except SessionNotFound:
+        assert client.stderr
+        os.set_blocking(client.stderr.fileno(), False)
+        said = (client.stderr.read() or b"").decode(errors="replace").strip()[-500:]
+        raise LaunchFailed(
+            f"zmx left no session running (status {client.returncode}): "
+            + (said or "run `zmxsession doctor`, and check that terminals can be opened")
+        ) from None
+
+
+def _set_up(
+    place: Store, connection: Connection, program: Program, pid: int, gate: Gate, deadline: Deadline
+) -> None:
+    """Give the session its labels and size, on the proof that it is ours."""
+    connection.labels = {**program.labels, labels.PID: str(pid)}
+    if program.startup.pid_label:
+        connection.labels[program.startup.pid_label] = str(pid)
+    connection.request((Tag.LABEL_SET, labels.encode(connection.labels)), deadline=deadline)
+    if program.size != gate.size:
+        resize(place, connection.info.identity, program.size, deadline)
+    # Before 1.0 the first attach gets a blank screen, unless a Write came first. The line that
+    # it types is swallowed at the gate.
+    priming = [(Tag.WRITE, bytes(4))] if connection.dialect is Dialect.OLD else []
+    connection.send(*priming, (Tag.SEND, markers.GO))
+
+
+def _prove_abilities(
+    connection: Connection, program: Program, gate: Gate, deadline: Deadline
+) -> None:
+    """Raise unless input, size and output all work: a newer zmx may have changed any of them."""
+    output = _output_before_reply(connection, deadline)
+    if not gate.heard_go(deadline.within(_INPUT_WAIT)):
+        if deadline.expired:
+            raise LaunchFailed(f"the program did not start in {deadline}: allow more time")
+        raise _incapable("passes no input on to the program")
+    if gate.size != program.size:
+        raise _incapable("left the size at {}x{}, not {}x{}".format(*gate.size, *program.size))
+    patience, rounds = Deadline(_OUTPUT_WAIT), 0
+    while markers.HELD not in output:
+        if patience.expired and rounds > 2:  # two replies prove a whole turn of the daemon's loop
+            raise _incapable("sends no output")
+        output, rounds = output + _output_before_reply(connection, deadline), rounds + 1
+
+
+def _output_before_reply(connection: Connection, deadline: Deadline) -> bytes:
+    passed: list[Frame] = []
+    connection.send(PING)
+    connection.take(Tag.INFO, deadline, passed)
+    passed, connection.unread = passed + connection.unread, []
+    return b"".join(payload for tag, payload in passed if tag == Tag.OUTPUT)
+
+
+def _incapable(fault: str) -> UnsupportedDaemon:
+    return UnsupportedDaemon(
+        f"this zmx's daemon {fault}, so the program was not started: "
+        "upgrade zmxsession, or use another version of zmx or the built-in daemon"
+    )
+
+
+def _abandon(place: Store, gate: Gate) -> None:
+    """Wait for our daemon to go, which the launcher sees to. Another's is left alone."""
+    gate.close()
+    deadline = Deadline(2)
+    try:
+        for _ in deadline.polls():
+            # After the release it is too late to hold the program back.
+            if gate.released and gate.root and processes.still_is(gate.root, gate.proof):
+                processes.end(gate.root, deadline, spare=gate.root)
+            with dial(place.socket, deadline) as connection:
+                found = connection.info.root
+            if found != gate.root and gate.path not in processes.command_line(found):
+                return
+    except SessionNotFound:
+        place.clear()
+        if gate.released:
+            store.remove(place.path("exit"))
+    except ZmxError:
+        pass
+
+
+def _without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK)
+
+
+def _wait(descriptor: int, event: int, timeout: float) -> bool:
+    poll = select.poll()
+    poll.register(descriptor, event)
+    return bool(poll.poll(timeout * 1000))

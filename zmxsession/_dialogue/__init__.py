@@ -1,0 +1,1 @@
+"""Calls that type a line and follow what comes of it."""

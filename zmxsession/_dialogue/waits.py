@@ -1,0 +1,105 @@
+"""Waiting for text in the output, for text on the screen, and for stillness."""
+
+import math
+import re
+import time
+from collections.abc import Callable
+
+from .._deadline import Deadline
+from .._errors import SessionExited, WaitTimeout
+from .._output import matching
+from .._output.matching import Pattern
+from .._output.stream import Stream
+from .._values import Match, Screen
+from .parts import Parts
+
+_INPUT_CHECK = 0.02
+_REACTION = 2.0  # how long a program that has printed nothing since an input may still do so
+
+
+def expect(
+    parts: Parts, stream: Stream, patterns: tuple[Pattern, ...], deadline: Deadline
+) -> Match:
+    reader, search = parts.reader, stream.search_for(patterns)
+    while True:
+        over, end = reader.over, reader.output.end
+        if match := stream.look(search):
+            return match
+        if over or deadline.expired:
+            raise stream.failure(patterns, deadline, "" if over else _screen_hint(parts, patterns))
+        reader.wait_for_output(end, deadline)
+
+
+def _screen_hint(parts: Parts, patterns: tuple[Pattern, ...]) -> str:
+    try:
+        shown = matching.find_on_screen(patterns, parts.poller.screen(Deadline(0.1)).lines)
+    except WaitTimeout:
+        return " The daemon is slow to give the screen; for text already there, use wait_for()."
+    except SessionExited:
+        return ""
+    return (
+        " It is on the screen: expect() sees only new output, so use wait_for()." if shown else ""
+    )
+
+
+def wait_for(parts: Parts, patterns: tuple[Pattern, ...], gone: bool, deadline: Deadline) -> Match:
+    for screen in parts.poller.watch(deadline):
+        match = matching.find_on_screen(patterns, screen.lines)
+        if gone and not match:
+            return Match(0, "", screen.text)
+        if match and not gone:
+            return match
+    what = f"{matching.describe(patterns)} did not {'leave' if gone else 'appear on'} the screen"
+    try:
+        parts.reader.check()
+    except SessionExited as error:
+        raise SessionExited(f"{error}, and {what}.\nScreen:\n{screen.text}") from None
+    raise WaitTimeout(f"{what} in {deadline}.\nScreen:\n{screen.text}")
+
+
+def wait_idle(
+    parts: Parts, quiet: float, ignore: tuple[Pattern, ...], deadline: Deadline
+) -> Screen:
+    reader, poller, masked = parts.reader, parts.poller, _masker(ignore)
+    text, still_since = None, math.inf
+    while True:
+        over, offset = reader.over, reader.output.end
+        waiting = not over and _awaits_reaction(parts)
+        due = max(still_since, (parts.sender.last_input or (0, 0))[0]) + quiet
+        ripe = not waiting and time.monotonic() >= due
+        screen = poller.screen(deadline.at_least(0.25), since=due if ripe else 0)
+        shown = masked(screen)
+        if over or (ripe and shown == text):
+            return screen
+        if waiting or shown != text:
+            text, still_since = shown, time.monotonic()
+            due = still_since + (_INPUT_CHECK if waiting else quiet)
+        if deadline.expired:
+            why = "its input went unanswered" if waiting else "the screen kept changing"
+            raise WaitTimeout(
+                f"not idle for {quiet:g} s in {deadline}: {why}.\nScreen:\n{screen.text}"
+            )
+        period = deadline.within(due - time.monotonic())
+        if reader.wait_for_output(offset, period):
+            poller.rest(period)
+
+
+def _awaits_reaction(parts: Parts) -> bool:
+    """Whether the program has yet to read this handle's last input, or to answer it."""
+    if parts.sender.last_input is None:
+        return False
+    when, offset = parts.sender.last_input
+    silent = parts.reader.output.end == offset and time.monotonic() < when + _REACTION
+    return silent or bool(parts.device.unread())
+
+
+def _masker(ignore: tuple[Pattern, ...]) -> Callable[[Screen], str]:
+    masks = [re.compile(re.escape(mask)) if isinstance(mask, str) else mask for mask in ignore]
+
+    def masked(screen: Screen) -> str:
+        text = screen.text
+        for mask in masks:
+            text = mask.sub("", text)
+        return text
+
+    return masked

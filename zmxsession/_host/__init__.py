@@ -1,0 +1,1 @@
+"""This machine: the terminal device, processes and private files."""

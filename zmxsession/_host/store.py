@@ -1,0 +1,195 @@
+"""The private folder beside the sockets: what handles in different processes share.
+
+A session's files are named `<session>.<kind>`. Every lock is a flock, which ends with its holder.
+"""
+
+import contextlib
+import errno
+import fcntl
+import os
+import socket
+import stat
+import time
+from collections.abc import Iterator
+from io import FileIO, IOBase
+
+from .._deadline import Deadline
+from .._errors import ZmxError, ZmxUnavailable
+from . import processes
+
+FOLDER = ".zmxsession"
+RECORD_LIFETIME = 24 * 3600
+
+
+def try_lock(file: IOBase, mode: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def lock(file: IOBase, deadline: Deadline, mode: int = fcntl.LOCK_EX) -> bool:
+    """Returns False if another holder outlasts the deadline."""
+    return try_lock(file, mode) or any(try_lock(file, mode) for _ in deadline.polls())
+
+
+def unlock(file: IOBase) -> None:
+    """Closing alone would leave the lock with any child that was forked meanwhile."""
+    fcntl.flock(file, fcntl.LOCK_UN)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def scan(socket_dir: str) -> dict[str, list[str]]:
+    """The kinds of file that each session has."""
+    kinds: dict[str, list[str]] = {}
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        for entry in os.listdir(os.path.join(socket_dir, FOLDER)):
+            name, _, kind = entry.rpartition(".")
+            kinds.setdefault(name, []).append(kind)
+    kinds.pop("", None)
+    return kinds
+
+
+def sweep(socket_dir: str) -> None:
+    """Remove old exit records, and what crashed processes left of sessions that are gone."""
+    for name, kinds in scan(socket_dir).items():
+        store = Store(os.path.join(socket_dir, name))
+        if "exit" in kinds:
+            store.expire_record()
+        if kinds != ["exit"] and not os.path.exists(store.socket):
+            store.tidy(Deadline(0))
+
+
+class Store:
+    """The files of the session whose socket is `socket`."""
+
+    def __init__(self, socket: str) -> None:
+        self.socket = socket
+        self.socket_dir, self.name = os.path.split(socket)
+        self._folder = os.path.join(self.socket_dir, FOLDER)
+        self._log = os.path.join(self.socket_dir, "logs", self.name + ".log")
+
+    def path(self, kind: str) -> str:
+        return f"{self._folder}/{self.name}.{kind}"
+
+    def kinds(self) -> list[str]:
+        """The kinds of file that this session has."""
+        return scan(self.socket_dir).get(self.name, [])
+
+    def prepare(self) -> None:
+        try:
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(self._folder, 0o700)
+            found = os.lstat(self._folder)
+        except OSError as error:
+            raise ZmxUnavailable(
+                f"cannot create {self._folder} ({error.strerror}): set ZMX_DIR to a writable folder"
+            ) from None
+        if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid():
+            raise ZmxUnavailable(f"{self._folder} is not a folder of this user's: remove it")
+        if found.st_mode & 0o077:
+            os.chmod(self._folder, 0o700)
+
+    def open(self, kind: str) -> FileIO:
+        try:
+            return FileIO(self.path(kind), "r+", opener=_private)
+        except FileNotFoundError:  # a cleaner of temporary files has been here
+            self.prepare()
+            return FileIO(self.path(kind), "r+", opener=_private)
+
+    @contextlib.contextmanager
+    def naming(self, deadline: Deadline) -> Iterator[bool]:
+        """Hold the name against others who create, join or clean up. Yields False on a timeout."""
+        while True:
+            with self.open("lock") as file:
+                if not lock(file, deadline):
+                    yield False
+                    return
+                if os.fstat(file.fileno()).st_nlink:  # else the last holder has removed it
+                    try:
+                        yield True
+                    finally:
+                        remove(self.path("lock"))
+                        unlock(file)
+                    return
+
+    def handles(self) -> set[str]:
+        """The handles that are connected. Their names sort from oldest to newest."""
+        alive = set()
+        for kind in self.kinds():
+            if kind.startswith("handle-"):
+                with contextlib.suppress(FileNotFoundError), open(self.path(kind), "rb", 0) as file:
+                    if try_lock(file, fcntl.LOCK_SH):
+                        remove(self.path(kind))
+                    else:
+                        alive.add(kind)
+        return alive
+
+    def expire_record(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - os.stat(self.path("exit")).st_mtime > RECORD_LIFETIME:
+                os.unlink(self.path("exit"))
+
+    def mute_log(self) -> None:
+        """Keep zmx 0.7.0 from logging input, passwords included, for the next daemon of this name.
+
+        The link swallows the log. The folder makes rotation fail, which would start a real file.
+        """
+        os.makedirs(os.path.dirname(self._log), 0o700, exist_ok=True)
+        remove(self._log)
+        os.symlink(os.devnull, self._log)
+        if not os.path.isdir(self._log + ".old"):
+            remove(self._log + ".old")
+            os.mkdir(self._log + ".old", 0o700)
+
+    def tidy(self, deadline: Deadline, *, socket_too: bool = False) -> None:
+        """If no daemon has the name, remove all but the exit record."""
+        with contextlib.suppress(ZmxError, FileNotFoundError), self.naming(deadline) as held:
+            if held and self._vacant():
+                self.clear()
+                if socket_too and stat.S_ISSOCK(os.lstat(self.socket).st_mode):
+                    os.unlink(self.socket)
+
+    def clear(self) -> None:
+        """As `tidy`, for one who holds the name and knows that it is vacant."""
+        for kind in self.kinds():
+            if kind not in ("exit", "lock"):
+                remove(self.path(kind))
+        if os.path.islink(self._log):
+            remove(self._log)
+        with contextlib.suppress(OSError):
+            os.rmdir(self._log + ".old")
+
+    def _vacant(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.setblocking(False)
+            refusal = probe.connect_ex(self.socket)
+        if refusal == errno.ECONNREFUSED:  # macOS also refuses when the backlog is full
+            return not processes.has_launcher(self.socket)
+        return refusal in (errno.ENOENT, errno.ENOTDIR)
+
+
+class Presence:
+    """Says that one handle is connected, for as long as its process holds the file."""
+
+    def __init__(self, store: Store) -> None:
+        self.kind = f"handle-{time.monotonic_ns():020}-{os.urandom(4).hex()}"
+        self._path = store.path(self.kind)
+        self._file = store.open(self.kind)
+        # Whoever counts handles removes a file that is not locked, as a new one briefly is not.
+        while not (lock(self._file, Deadline(None)) and os.fstat(self._file.fileno()).st_nlink):
+            self._file.close()
+            self._file = store.open(self.kind)
+
+    def withdraw(self) -> None:
+        remove(self._path)
+        self._file.close()

@@ -1,0 +1,100 @@
+"""The sender: gives out turns, so that whole inputs never interleave."""
+
+import contextlib
+import time
+from io import FileIO
+
+from .._deadline import Deadline
+from .._errors import DeliveryUnknown, InputRefused, SessionExited
+from .._host.device import Device
+from .._host.store import Store, lock, try_lock
+from .._output.reader import Reader
+from .._protocol.frames import Tag
+from . import inputs
+from .keys import DOUBLE_PRESS
+from .ledger import Ledger, signal_interrupt
+from .turn import Turn
+
+_REST_WAIT = 0.05
+
+
+class Sender:
+    """To send: `with sender.file() as file, sender.turn(file, deadline) as turn`.
+
+    The file has a `with` of its own because that one runs no Python code. So wherever Ctrl-C
+    strikes, the file is closed, and its lock is released.
+    """
+
+    def __init__(self, reader: Reader, device: Device, store: Store) -> None:
+        self._reader = reader
+        self._device = device
+        self._store = store
+        self._kind = f"input-{device.root}"
+        #: When this handle's last input went out, and how much output came before it.
+        self.last_input: tuple[float, int] | None = None
+
+    def file(self) -> FileIO:
+        self._reader.check()
+        return self._store.open(self._kind)
+
+    def turn(self, file: FileIO, deadline: Deadline) -> Turn:
+        if not lock(file, deadline):
+            raise InputRefused(f"another input was being sent for all of {deadline}: try again")
+        return Turn(self._reader, self._device, file, deadline, self._note_input)
+
+    def ledger(self) -> Ledger:
+        with self.file() as file:
+            return Ledger(file)
+
+    def send(self, data: bytes, deadline: Deadline) -> None:
+        if data == b"\x03":
+            self.await_rest()
+        with self.file() as file, self.turn(file, deadline) as turn:
+            turn.write(data)
+            if turn.book.draft and inputs.ends_draft(data):
+                turn.book.draft = 0
+                turn.book.save()
+
+    def answer(self, data: bytes, deadline: Deadline) -> None:
+        """Send a terminal's answer, also while a dialogue waits for the program that asked."""
+        with self.file() as file:
+            for _ in deadline.polls():
+                if try_lock(file):
+                    with Turn(self._reader, self._device, file, deadline, lambda: None) as turn:
+                        turn.write(data)
+                    return
+                if (book := Ledger(file)).draft and not book.writing:
+                    self._reader.post((Tag.SEND, data), deadline=deadline)
+                    return
+
+    def interrupt(self, deadline: Deadline) -> None:
+        try:
+            self._interrupt(deadline)
+        except DeliveryUnknown:
+            if deadline.left < DOUBLE_PRESS:
+                raise
+            time.sleep(DOUBLE_PRESS)
+            try:
+                with contextlib.suppress(SessionExited):  # so the first one did arrive
+                    self._interrupt(deadline)
+            except InputRefused as error:
+                raise DeliveryUnknown(f"Ctrl-C may not have arrived: {error}") from None
+
+    def await_rest(self) -> None:
+        """Call before a signal: a line editor that is still drawing its prompt misses one."""
+        self._device.await_rest(Deadline(_REST_WAIT))
+
+    def _note_input(self) -> None:
+        self.last_input = (time.monotonic(), self._reader.output.end)
+
+    def _interrupt(self, deadline: Deadline) -> None:
+        with self.file() as file:
+            for _ in deadline.polls():
+                signal_interrupt(file)  # makes a stalled sender give up its turn
+                if try_lock(file):
+                    break
+            with self.turn(file, deadline) as turn:
+                turn.discard()
+                self.await_rest()
+                modes = self._device.modes()
+                turn.write(modes.interrupt if modes else b"\x03")

@@ -1,1 +1,0 @@
-"""A connected session: its reader, poller and sender, and the dialogues built on them."""

@@ -1,0 +1,1 @@
+"""What the program prints: the tail reader, the transcript, and searching."""

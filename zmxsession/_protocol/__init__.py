@@ -1,0 +1,1 @@
+"""zmx's frames and dialects, and our labels and markers. Nothing here does input or output."""

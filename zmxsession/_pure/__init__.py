@@ -1,1 +1,0 @@
-"""Bytes in, values out. Nothing here has a thread, a file or a socket."""

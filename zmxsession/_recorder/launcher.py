@@ -1,0 +1,110 @@
+"""The root process of a session's terminal, which `launch` starts with `python -I -S`.
+
+It forks the future program, which waits at the gate (two FIFOs) until the creator releases it.
+Creating a session waits on this file, so it imports only what costs nothing; the rest of the
+launcher's life is in supervisor.py.
+"""
+
+import _signal  # type: ignore[import-not-found]  # `signal` would import enum
+import marshal
+import posix  # `os` would add a tenth to the time of creating a session
+import select
+import sys
+import termios
+
+_GO, _HELD = b"zmxsession\n", b"\x1b]7770;HELD\x07"  # as in markers.py, which would cost an import
+_PATIENCE = 300  # seconds; a forked copy of a dead creator can hold the gate open
+_IUTF8 = 0x4000
+_TELLING = {NotADirectoryError: 0, FileNotFoundError: 1}  # a file that cannot be run says more
+
+
+def hold(gate: str) -> None:
+    """Become the program once the creator says so. Returns only if that did not happen."""
+    posix.setpgid(0, 0)
+    posix.tcsetpgrp(0, posix.getpid())
+    modes = termios.tcgetattr(0)
+    modes[0] |= _IUTF8
+    quiet = modes.copy()
+    quiet[3] &= ~(termios.ECHO | termios.ISIG)
+    termios.tcsetattr(0, termios.TCSANOW, quiet)
+
+    orders = posix.open(gate + "-in", posix.O_RDONLY | posix.O_NONBLOCK)
+    report(gate, b"%d %d %d %d" % (posix.getppid(), posix.getpid(), *termios.tcgetwinsize(0)))
+    # This is done while the creator sets the session up.
+    numbers = _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}
+    ignored = {n for n in numbers if _signal.signal(n, _signal.SIG_DFL) == _signal.SIG_IGN}
+    ignored -= {_signal.SIGPIPE, _signal.SIGXFSZ}  # by Python
+    typed = b""
+    while not typed.endswith(_GO):
+        if select.select([0, orders], [], [], _PATIENCE)[0] != [0]:
+            return  # orders cannot come yet, so the creator has gone
+        if not (typed := posix.read(0, 4096)):
+            return
+    posix.write(1, _HELD)
+    report(gate, b"%d %d" % termios.tcgetwinsize(0))
+
+    if not select.select([orders], [], [], _PATIENCE)[0]:
+        return
+    posix.set_blocking(orders, True)
+    with open(orders, "rb") as file:
+        files, argv, environment, cwd, echo, keep_ignored = marshal.load(file)
+
+    if not echo:
+        modes[3] &= ~termios.ECHO
+    termios.tcsetattr(0, termios.TCSANOW, modes)
+    for number in ignored if keep_ignored else ():
+        _signal.signal(number, _signal.SIG_IGN)
+    _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+    if cwd is not None:
+        posix.chdir(cwd)
+    failures = []
+    for path in files:
+        try:
+            posix.execve(path, argv, environment)
+        except OSError as error:
+            failures.append(error)
+    raise max(failures, key=lambda error: _TELLING.get(type(error), 2))
+
+
+def start(gate: str) -> tuple[int, bool]:
+    """Fork the program. Returns its PID, and whether it was executed."""
+    failed, failing = posix.pipe()
+    program = posix.fork()
+    if program == 0:
+        number = -1
+        try:
+            hold(gate)
+        except OSError as error:
+            number = error.errno or number
+        finally:
+            posix.write(failing, b"%d" % number)
+            posix._exit(127)
+    posix.close(failing)
+    failure = posix.read(failed, 16)
+    try:
+        if not failure:
+            posix.unlink(gate + "-in")  # which tells others that the program is no longer held
+        report(gate, failure or b"0")
+    except OSError:
+        pass  # the creator is gone
+    return program, not failure
+
+
+def report(gate: str, message: bytes) -> None:
+    with open(posix.open(gate + "-out", posix.O_WRONLY | posix.O_NONBLOCK), "wb", 0) as fifo:
+        fifo.write(message + b"\n")
+
+
+def main(gate: str, socket: str, linger: str, _tag: str) -> None:
+    # Blocked signals wait for the supervisor's handlers. SIGTTOU would stop a background group.
+    _signal.pthread_sigmask(_signal.SIG_SETMASK, (_signal.SIGHUP, _signal.SIGTERM, _signal.SIGTTOU))
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+    program, started = start(gate)
+    posix.chdir("/")
+    posix.sched_yield()  # the program and its creator go ahead of our imports
+
+    sys.path[-1] = __file__.rsplit("/", 3)[0]  # the package's home, in place of this folder
+    from zmxsession._recorder.supervisor import Supervisor
+
+    Supervisor(socket, program).run(started, float(linger))
+    posix._exit(0)

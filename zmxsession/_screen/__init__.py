@@ -1,0 +1,1 @@
+"""What the terminal shows: the emulator, the history poller, cells and pictures."""
