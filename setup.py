@@ -23,6 +23,7 @@ setup(
         "psutil>=5.9",
         "ptyprocess>=0.7",
         "python-dotenv>=1.0",
+        "wcwidth>=0.2",
     ],
     extras_require={
         "builtin": builtin,

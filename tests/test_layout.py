@@ -1,4 +1,5 @@
 import ast
+import importlib.util
 from pathlib import Path
 
 import zmxsession
@@ -18,6 +19,7 @@ LAYERS = [
     {"__init__", "_spawn", "_cli", "botmux", "pytest_plugin", "__main__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
+ADAPTERS = {"_cli", "_spawn", "botmux", "pytest_plugin"}
 
 
 def test_imports_point_downwards():
@@ -31,6 +33,28 @@ def test_imports_point_downwards():
                 target = (node.module or "__init__").partition(".")[0]
                 upwards += [(parts, target)] * (LEVEL[target] > own)
     assert upwards == []
+
+
+def imported_by(path):
+    """The full name of everything that a source file imports."""
+    package = ".".join(path.relative_to(PACKAGE.parent).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{each.name}" for each in node.names)
+
+
+def test_the_adapters_import_only_public_names():
+    private = []
+    for path in PACKAGE.rglob("*.py"):
+        adapter = path.relative_to(PACKAGE).with_suffix("").parts[0]
+        allowed = {adapter, "__version__", *zmxsession.__all__}
+        for name in imported_by(path) if adapter in ADAPTERS else ():
+            if name.startswith("zmxsession.") and name.split(".")[1] not in allowed:
+                private.append((path.name, name))
+    assert private == []
 
 
 def test_every_public_name_loads():

@@ -16,12 +16,18 @@ from pexpect import EOF, TIMEOUT, ExceptionPexpect
 from pexpect.spawnbase import SpawnBase
 from pexpect.utils import split_command_line, which
 
-from ._daemon.program import Startup
-from ._deadline import Deadline
-from ._errors import LaunchFailed, OutputLost, SessionExited, WaitTimeout, ZmxError
-from ._events import Gap, Output
-from ._session import Session
-from ._zmx import Zmx
+from . import (
+    Gap,
+    LaunchFailed,
+    Output,
+    OutputLost,
+    Session,
+    SessionExited,
+    Startup,
+    WaitTimeout,
+    Zmx,
+    ZmxError,
+)
 
 if TYPE_CHECKING:
     _Base = SpawnBase[Any]
@@ -29,6 +35,7 @@ else:
     _Base = SpawnBase
 _Filter = Callable[[bytes], bytes] | None
 
+_POLL = 0.005  # seconds between looks at what cannot be waited for
 _READ_AHEAD = 64 << 20
 _CONTROLS = {key: ord(key) & 0x1F for key in "@`abcdefghijklmnopqrstuvwxyz[{\\|]}^~_"} | {"?": 127}
 
@@ -247,8 +254,12 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
             self.session.echo = self.echo
 
     def waitnoecho(self, timeout: float | None = -1) -> bool:
-        deadline = Deadline(self.timeout if timeout == -1 else timeout)
-        return any(not self.getecho() for _ in deadline.polls())
+        timeout, began = self.timeout if timeout == -1 else timeout, time.monotonic()
+        while self.getecho():
+            if timeout is not None and time.monotonic() - began >= timeout:
+                return False
+            time.sleep(_POLL)
+        return True
 
     def getwinsize(self) -> tuple[int, int]:
         return self.session.size
@@ -310,7 +321,7 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
             with contextlib.suppress(EOF), open(1, "wb", closefd=False) as screen:
                 while True:
                     with contextlib.suppress(TIMEOUT):
-                        output = (output_filter or bytes)(self._read(65536, 0.005))
+                        output = (output_filter or bytes)(self._read(65536, _POLL))
                         self._log(self._decoder.decode(output), "read")
                         screen.write(output)
                         screen.flush()

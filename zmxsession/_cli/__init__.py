@@ -11,8 +11,7 @@ from typing import Any
 
 import click
 
-from .. import __version__
-from .._errors import ZmxError
+from .. import ZmxError, __version__
 from . import drive, manage, view
 from .shared import printable
 
@@ -73,6 +72,6 @@ class _Group(click.Group):
 @click.pass_context
 def main(ctx: click.Context, builtin: bool) -> None:
     """Drive programs in persistent zmx terminal sessions."""
-    from .._zmx import Zmx
+    from .. import Zmx
 
     ctx.obj = Zmx(builtin=builtin or None)

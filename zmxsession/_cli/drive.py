@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from .._errors import InputRefused, SessionExited
+from .. import InputRefused, SessionExited
 from .shared import (
     connect,
     json_option,
@@ -16,6 +16,8 @@ from .shared import (
     write,
     write_json,
 )
+
+_INPUT_LIMIT = 16 << 20  # what `Session.send` takes, so an endless input is refused early
 
 
 @click.command()
@@ -36,12 +38,10 @@ def send(
     timeout: float,
 ) -> None:
     """Type TEXT, or else standard input."""
-    from .._input.turn import INPUT_LIMIT
-
     session = connect(name, owner, timeout)
-    data = sys.stdin.buffer.read(INPUT_LIMIT + 1) if text is None else os.fsencode(text)
-    if len(data) > INPUT_LIMIT:
-        raise InputRefused(f"one input is limited to {INPUT_LIMIT} bytes: send it in parts")
+    data = sys.stdin.buffer.read(_INPUT_LIMIT + 1) if text is None else os.fsencode(text)
+    if len(data) > _INPUT_LIMIT:
+        raise InputRefused(f"one input is limited to {_INPUT_LIMIT} bytes: send it in parts")
     if not paste and not submit:
         return session.send(data + b"\r" * enter, timeout=timeout)
     try:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._errors import SessionNotFound, ZmxError
+from .. import SessionNotFound, ZmxError
 from .shared import (
     complete_name,
     connect,
@@ -96,7 +96,7 @@ def doctor(zmx: Zmx, timeout: float, as_json: bool) -> None:
 @click.pass_obj
 def new(zmx: Zmx, /, name: str, argv: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Start a program in a new session: new NAME -- ARGV..."""
-    from .._session import Session
+    from .. import Session
 
     with Session.create(name, argv, zmx=zmx, **options) as session:
         if as_json:

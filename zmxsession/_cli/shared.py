@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from .._deadline import TIMEOUT
-from .._errors import ZmxError
+from .. import ZmxError
 
 if TYPE_CHECKING:
     from .. import Session
 
+_TIMEOUT = 30.0
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 def complete_name(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
-    from .._zmx import Zmx
+    from .. import Zmx
 
     try:
         names = [row.name for row in Zmx().list(timeout=0.2)]
@@ -32,7 +32,7 @@ owner_option = click.option("--owner", help="Refuse a session that is not this o
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def timeout_option(default: float | None = TIMEOUT) -> Callable[[_Command], _Command]:
+def timeout_option(default: float | None = _TIMEOUT) -> Callable[[_Command], _Command]:
     shown = f"{default:g}" if default else "no limit"
     text = f"Seconds to wait.  [default: {shown}]"
     return click.option("--timeout", type=click.FloatRange(min=0), default=default, help=text)
@@ -40,10 +40,10 @@ def timeout_option(default: float | None = TIMEOUT) -> Callable[[_Command], _Com
 
 def connect(name: str, owner: str | None, timeout: float | None = None) -> Session:
     """A handle that is closed when the command ends."""
-    from .._session import Session
+    from .. import Session
 
     context = click.get_current_context()
-    wait = TIMEOUT if timeout is None else max(timeout, 1)
+    wait = _TIMEOUT if timeout is None else max(timeout, 1)
     return context.with_resource(Session.connect(name, owner=owner, zmx=context.obj, timeout=wait))
 
 
@@ -69,11 +69,19 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def write_table(rows: Sequence[Sequence[object]]) -> None:
-    from .._screen.screens import width
+def _width(text: str) -> int:
+    if text.isascii():  # which spares most calls a slow import
+        return len(text)
+    from wcwidth import wcswidth
 
+    return wcswidth(text)
+
+
+def write_table(rows: Sequence[Sequence[object]]) -> None:
     cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        padded = (cell + " " * (most - width(cell)) for cell, most in zip(row, widths, strict=True))
+        padded = (
+            cell + " " * (most - _width(cell)) for cell, most in zip(row, widths, strict=True)
+        )
         write("  ".join(padded).rstrip() + "\n")

@@ -70,7 +70,7 @@ def history(name: str, format: str, owner: str | None, timeout: float, as_json: 
 @json_option
 def tail(name: str, owner: str | None, as_json: bool) -> None:
     """Print output as it comes, until the program ends."""
-    from .._events import Exited, Gap, Output
+    from .. import Exited, Gap, Output
 
     decode = codecs.getincrementaldecoder("utf-8")("replace").decode
     for event in connect(name, owner).events(Output, Gap, Exited):

@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
@@ -29,8 +30,6 @@ from .. import (
     WaitTimeout,
     Zmx,
 )
-from .._host.lock import Lock
-from .._input.keys import DOUBLE_PRESS
 from . import _identity as identity
 from ._config import Bot, check, environment
 
@@ -39,6 +38,7 @@ Method = Literal["paste", "type"]
 _SUBMIT: dict[str, tuple[Method, float]] = {"claude-code": ("type", 0.5), "cursor": ("type", 0.2)}
 _LINGER = 3.0  # botmux's own backend polls for the last output
 _SETTLE_TRIES = 3
+_DOUBLE_PRESS = 0.55  # seconds; some tools quit on two Ctrl-Cs that are closer
 
 
 @attrs.frozen
@@ -63,9 +63,9 @@ class Worker:
         self._cli_id = bot.cli_id if bot else ""
         self._events = session.events(ScreenAppended, ScreenReset, Osc, Gap, Exited)
         self._missed = not session.created  # events sent while no worker was connected
-        self._interrupting = Lock()  # guards `_interrupted`
+        self._interrupting = threading.RLock()  # guards `_interrupted`
         # The worker before this one may have just pressed Ctrl-C.
-        self._interrupted = -DOUBLE_PRESS if session.created else time.monotonic()
+        self._interrupted = -_DOUBLE_PRESS if session.created else time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -175,14 +175,18 @@ class Worker:
 
     def interrupt(self, timeout: float | None = 5) -> None:
         """Press Ctrl-C, at least 550 ms after the last. A failure is retried once."""
-        with self._interrupting:
-            time.sleep(max(0.0, self._interrupted + DOUBLE_PRESS - time.monotonic()))
+        try:
+            self._interrupting.acquire()  # on Python 3.14, a signal can make `with` keep a lock
+            time.sleep(max(0.0, self._interrupted + _DOUBLE_PRESS - time.monotonic()))
             try:
                 self.session.interrupt(timeout=timeout)  # which retries an unclear delivery itself
             except InputRefused:
                 self.session.interrupt(timeout=timeout)
             finally:
                 self._interrupted = time.monotonic()
+        finally:
+            with contextlib.suppress(RuntimeError):  # a signal came before the lock was taken
+                self._interrupting.release()
 
     def escape(self, timeout: float | None = 5) -> None:
         """Press Escape. A failure is retried once."""
