@@ -175,7 +175,7 @@ class Session:
         if not 0 <= number < NSIG:
             raise InvalidArgument(f"{number} is not a signal's number")
         self._reader.check()
-        self._parts.sender.await_rest()
+        self._parts.sender.await_drawing()
         root, proof = self._reader.identity[0], self._reader.proof
         if not processes.still_is(root, proof) or not processes.in_session(self.pid, root):
             raise SessionExited(f"the program in session {self.name!r} is not running here")
@@ -276,7 +276,7 @@ class Session:
     def press(self, *names: str, timeout: Timeout = TIMEOUT) -> None:
         """Press keys by tmux's names, such as "C-c", "Up" or "S-Enter"."""
         deadline = Deadline(timeout)
-        self._parts.sender.send(self._parts.keys(names, deadline), deadline)
+        self._parts.sender.press([self._parts.keys((name,), deadline) for name in names], deadline)
 
     def paste(self, text: str, *, timeout: Timeout = TIMEOUT) -> None:
         """Paste `text`, bracketed if the program asked for that. It cannot act as keys."""

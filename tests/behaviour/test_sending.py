@@ -5,7 +5,9 @@ import os
 import pty
 import random
 import re
+import shutil
 import signal
+import struct
 import tty
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from zmxsession._deadline import Deadline
 from zmxsession._host import device, processes
 from zmxsession._host.device import LINE_LIMIT
 from zmxsession._input import turn
+from zmxsession._input.ledger import Ledger
 from zmxsession._protocol.frames import PING, Tag
 
 START, END = b"\x1b[200~", b"\x1b[201~"
@@ -306,3 +309,34 @@ def test_a_lack_of_descriptors_does_not_switch_pacing_off(recorded, monkeypatch)
         patch.setattr(device, "_unread", run_out)
         session.send(bytes(1 << 20))
     assert so_far() == bytes(caught.value.acknowledged)
+
+
+KEY_DECODER = """
+const readline = require("readline");
+readline.emitKeypressEvents(process.stdin, {escapeCodeTimeout: Number(process.argv[1])});
+process.stdin.setRawMode(true).on("keypress", (_, key) => console.log(key.name, key.sequence.length));
+console.log("ready");
+"""
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+@pytest.mark.parametrize("wait", ["25", "300"])
+def test_a_key_after_escape_is_a_key_of_its_own(start, connect, wait):
+    session = start(["node", "-e", KEY_DECODER, wait])
+    session.press("Escape", "j")
+    session.expect("escape 1\nj 1\n", 10)
+    for handle in (session, connect(session.name)):
+        session.press("Escape")
+        handle.send("k")
+        session.expect("escape 1\nk 1\n", 10)
+
+
+def test_the_ledger_of_version_0_1_0_is_read(tmp_path):
+    state = struct.pack("<IIIII????", 1, 2, 3, 4, 5, True, False, True, False)
+    (tmp_path / "input").write_bytes(state + bytes(8) + b"a token.")
+    with open(tmp_path / "input", "rb+", 0) as file:
+        ledger = Ledger(file)
+        assert (ledger.queued, ledger.draft_lines, ledger.paste_open) == (1, 5, True)
+        assert ledger.interrupt == b"a token."
+        ledger.escape_pressed()
+    assert (tmp_path / "input").read_bytes().startswith(state)

@@ -14,7 +14,7 @@ from .._screen import screens
 from .._values import Match
 from .echo import Echo, reply_start
 from .parts import Parts, encode
-from .submit import enter_draft, erase_draft, type_draft
+from .submit import erase_draft
 
 _READY_WAIT = 2.0  # for a program to start reading, if it has never been seen to
 _BUSY_WAIT = 30.0  # and if it has
@@ -69,7 +69,7 @@ class Asker:
         device, ready = self._parts.device, False
         patience = min(_BUSY_WAIT if self._seen_ready else _READY_WAIT, deadline.left / 2)
         for _ in Deadline(patience).polls():
-            device.await_rest(deadline.within(_ECHO_WAIT))
+            device.await_sleep(deadline.within(_ECHO_WAIT))
             modes = device.modes()
             ready = not modes or (
                 not device.unread() and (not modes.canonical or device.has_reader())
@@ -92,7 +92,7 @@ class Asker:
             turn.write(data + b"\r")
             return offset, text if modes.echo else None
         # What is printed before Enter cannot be the reply, however the editor draws it.
-        type_draft(turn, data)
+        turn.type_draft(data)
         turn.drain()
         echo, drawing = Echo(text), deadline.within(_DRAW_WAIT)
         while not echo.complete and not reader.over and not drawing.expired:
@@ -100,10 +100,11 @@ class Asker:
                 break
             output, offset = reader.read(offset, LIMIT)
             echo.feed(output or b"")
-        device.await_rest(drawing.within(_ECHO_WAIT))
+        device.await_sleep(drawing.within(_ECHO_WAIT))
         reader.sync(deadline)
         offset = reader.output.end
-        enter_draft(turn, b"\r")
+        turn.enter_draft(b"\r")
+        turn.ledger.draft_gone()
         return offset, text if offset > start or not data else None
 
     def _await_reading(
@@ -119,7 +120,7 @@ class Asker:
                 break
             unread_at = end
         if not reader.over:
-            device.await_rest(Deadline(_ECHO_WAIT))
+            device.await_sleep(Deadline(_ECHO_WAIT))
             reader.sync(deadline.at_least(1))
         if echoed:
             offset += (reader.read(offset, _REDRAW)[0] or b"").find(b"\n") + 1

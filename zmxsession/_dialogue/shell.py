@@ -57,7 +57,7 @@ class Shell:
             self._await_prompt(note, deadline)
             command.carrier = parts.device.foreground()
             with parts.sender.file() as file, parts.sender.turn(file, deadline) as turn:
-                command.offset, command.interrupt = parts.reader.output.end, turn.book.interrupt
+                command.offset, command.interrupt = parts.reader.output.end, turn.ledger.interrupt
                 # Tells the next call, in whichever process, that a command may be running.
                 os.pwrite(note.fileno(), f"{command.nonce} {command.interrupt.hex()}".encode(), 0)
                 turn.write(line)
@@ -91,7 +91,7 @@ class Shell:
         parts.reader.sync(deadline.at_least(1))
         if parts.device.unread():
             return False
-        parts.device.await_rest(deadline.within(_QUIET))
+        parts.device.await_sleep(deadline.within(_QUIET))
         if (idle := self._shell_is_idle()) is not None:
             return idle
         # Of a shell behind ssh, only its screen is known.

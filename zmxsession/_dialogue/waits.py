@@ -65,7 +65,7 @@ def wait_idle(
     while True:
         over, offset = reader.over, reader.output.end
         waiting = not over and _awaits_reaction(parts)
-        due = max(still_since, (parts.sender.last_input or (0, 0))[0]) + quiet
+        due = max(still_since, parts.sender.last_input.time) + quiet
         ripe = not waiting and time.monotonic() >= due
         screen = poller.screen(deadline.at_least(0.25), since=due if ripe else 0)
         shown = masked(screen)
@@ -86,10 +86,10 @@ def wait_idle(
 
 def _awaits_reaction(parts: Parts) -> bool:
     """Whether the program has yet to read this handle's last input, or to answer it."""
-    if parts.sender.last_input is None:
+    last = parts.sender.last_input
+    if last.offset < 0:
         return False
-    when, offset = parts.sender.last_input
-    silent = parts.reader.output.end == offset and time.monotonic() < when + _REACTION
+    silent = parts.reader.output.end == last.offset and time.monotonic() < last.time + _REACTION
     return silent or bool(parts.device.unread())
 
 

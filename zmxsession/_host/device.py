@@ -98,7 +98,7 @@ class Device:
     def foreground(self) -> int | None:
         return processes.foreground(self.root) if self.path else None
 
-    def await_rest(self, deadline: Deadline) -> None:
+    def await_sleep(self, deadline: Deadline) -> None:
         """Wait until the foreground job sleeps, as it does when it has finished drawing."""
         for _ in deadline.polls():
             if not (group := self.foreground()) or not processes.is_running(group):

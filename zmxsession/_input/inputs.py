@@ -2,6 +2,8 @@
 
 from .keys import PASTE_END, PASTE_START
 
+DRAFT_ENDS = b"\r\n\x03\x15"  # Enter, Ctrl-C and Ctrl-U submit or erase what was typed
+
 
 def cut(data: bytes, start: int, most: int) -> bytes:
     """The next piece of `data`, which does not end inside a paste marker."""
@@ -18,8 +20,16 @@ def paste_open(piece: bytes, was_open: bool) -> bool:
 
 
 def ends_draft(data: bytes) -> bool:
-    """Whether `data` submits or erases what was typed: Enter, Ctrl-C or Ctrl-U."""
-    return any(key in data for key in b"\r\n\x03\x15")
+    return any(key in data for key in DRAFT_ENDS)
+
+
+def last_line(piece: bytes, typed: int) -> int:
+    """How many bytes of text follow the last line end, where `typed` did before `piece`."""
+    if piece[-1] in DRAFT_ENDS:
+        return 0
+    return unfinished_line(
+        piece.replace(PASTE_START, b"").replace(PASTE_END, b""), typed, DRAFT_ENDS
+    )
 
 
 def unfinished_line(data: bytes, typed: int, ends: bytes) -> int:

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Sequence
 from io import FileIO
 
 from .._deadline import Deadline
@@ -13,9 +14,10 @@ from .._protocol.frames import Tag
 from . import inputs
 from .keys import DOUBLE_PRESS
 from .ledger import Ledger, signal_interrupt
-from .turn import Turn
+from .turn import LastInput, Turn
 
-_REST_WAIT = 0.05
+_ESCAPE = b"\x1b"
+_DRAW_WAIT = 0.05
 
 
 class Sender:
@@ -30,8 +32,7 @@ class Sender:
         self._device = device
         self._store = store
         self._kind = f"input-{device.root}"
-        #: When this handle's last input went out, and how much output came before it.
-        self.last_input: tuple[float, int] | None = None
+        self.last_input = LastInput()
 
     def file(self) -> FileIO:
         self._reader.check()
@@ -40,7 +41,7 @@ class Sender:
     def turn(self, file: FileIO, deadline: Deadline) -> Turn:
         if not lock(file, deadline):
             raise InputRefused(f"another input was being sent for all of {deadline}: try again")
-        return Turn(self._reader, self._device, file, deadline, self._note_input)
+        return Turn(self._reader, self._device, file, deadline, self.last_input)
 
     def ledger(self) -> Ledger:
         with self.file() as file:
@@ -48,22 +49,30 @@ class Sender:
 
     def send(self, data: bytes, deadline: Deadline) -> None:
         if data == b"\x03":
-            self.await_rest()
+            self.await_drawing()
         with self.file() as file, self.turn(file, deadline) as turn:
-            turn.write(data)
-            if turn.book.draft and inputs.ends_draft(data):
-                turn.book.draft = 0
-                turn.book.save()
+            _write_raw(turn, data)
+
+    def press(self, keys: Sequence[bytes], deadline: Deadline) -> None:
+        """Send keys as one input, in which each Escape stays a key of its own."""
+        if _ESCAPE not in keys:
+            self.send(b"".join(keys), deadline)
+            return
+        with self.file() as file, self.turn(file, deadline) as turn:
+            for key in keys:
+                _write_raw(turn, key)
+                if key == _ESCAPE:
+                    turn.ledger.escape_pressed()
 
     def answer(self, data: bytes, deadline: Deadline) -> None:
         """Send a terminal's answer, also while a dialogue waits for the program that asked."""
         with self.file() as file:
             for _ in deadline.polls():
                 if try_lock(file):
-                    with Turn(self._reader, self._device, file, deadline, lambda: None) as turn:
+                    with Turn(self._reader, self._device, file, deadline, LastInput()) as turn:
                         turn.write(data)
                     return
-                if (book := Ledger(file)).draft and not book.writing:
+                if (ledger := Ledger(file)).draft_lines and not ledger.writing:
                     self._reader.post((Tag.SEND, data), deadline=deadline)
                     return
 
@@ -80,12 +89,9 @@ class Sender:
             except InputRefused as error:
                 raise DeliveryUnknown(f"Ctrl-C may not have arrived: {error}") from None
 
-    def await_rest(self) -> None:
+    def await_drawing(self) -> None:
         """Call before a signal: a line editor that is still drawing its prompt misses one."""
-        self._device.await_rest(Deadline(_REST_WAIT))
-
-    def _note_input(self) -> None:
-        self.last_input = (time.monotonic(), self._reader.output.end)
+        self._device.await_sleep(Deadline(_DRAW_WAIT))
 
     def _interrupt(self, deadline: Deadline) -> None:
         with self.file() as file:
@@ -95,6 +101,12 @@ class Sender:
                     break
             with self.turn(file, deadline) as turn:
                 turn.discard()
-                self.await_rest()
+                self.await_drawing()
                 modes = self._device.modes()
                 turn.write(modes.interrupt if modes else b"\x03")
+
+
+def _write_raw(turn: Turn, data: bytes) -> None:
+    turn.write(data)
+    if turn.ledger.draft_lines and inputs.ends_draft(data):
+        turn.ledger.draft_gone()

@@ -10,8 +10,9 @@ holds at least twice `_CREDIT`.
 """
 
 import contextlib
+import math
 import sys
-from collections.abc import Callable
+import time
 from io import FileIO
 
 from .._deadline import Deadline
@@ -29,9 +30,24 @@ BLIND_LIMIT = 64 << 10  # where the terminal cannot be inspected, so input canno
 
 _BUDGET = 192 << 10  # the rest of the queue is for a person's typing and the daemon's answers
 _CREDIT = 4000 if sys.platform == "linux" else 500
+_OUT_OF_VIEW = 2 * _CREDIT  # what may have left the queue, and not yet show in the terminal
 _PIECE = 32 << 10
 _DAEMON_READ = 4096  # what the daemon takes from one client in one loop
 _MODE_WAIT = 1.0  # for a program to leave canonical mode
+_ESCAPE_SHORTEST = 0.06  # most key decoders wait up to 50 ms for the rest of a sequence
+_ESCAPE_LONGEST = 0.6  # readline and Node wait 500 ms
+
+
+class LastInput:
+    """One handle's last input. It is changed only during a turn."""
+
+    def __init__(self) -> None:
+        self.stamp = -1  # the ledger's
+        self.time = -math.inf
+        self.offset = -1  # how much output came before it
+
+    def note(self, stamp: int, offset: int) -> None:
+        self.stamp, self.time, self.offset = stamp, time.monotonic(), offset
 
 
 class Turn:
@@ -43,13 +59,13 @@ class Turn:
         device: Device,
         file: FileIO,
         deadline: Deadline,
-        on_input: Callable[[], object],
+        last_input: LastInput,
     ) -> None:
         self._reader = reader
         self._device = device
         self._file = file
-        self._on_input = on_input
-        self.book = Ledger(file)
+        self._last_input = last_input
+        self.ledger = Ledger(file)
         self._deadline = deadline
         self._replied = False  # the daemon has replied since the last round
         self._interruptible = True
@@ -57,7 +73,7 @@ class Turn:
         self.touched = False  # whether any input may have gone out
 
     def __enter__(self) -> "Turn":
-        if self.book.writing:
+        if self.ledger.writing:
             try:
                 self._recover()
             except BaseException as error:
@@ -73,58 +89,73 @@ class Turn:
             unlock(self._file)
 
     def write(self, data: bytes) -> None:
-        book = self.book
         if len(data) > INPUT_LIMIT or (len(data) > BLIND_LIMIT and self._device.unread() is None):
             raise InputRefused(
                 f"{len(data)} bytes is over the limit for one input ({INPUT_LIMIT}, or "
                 f"{BLIND_LIMIT} where the terminal cannot be inspected): send it in parts"
             )
-        ends = self._line_ends(data)
+        if self.ledger.after_escape:
+            self._let_escape_expire()
+        line_ends = self._line_ends(data)
         at = 0
         while at < len(data):
             room = self._make_room(min(len(data) - at, _CREDIT // 2))
             piece = inputs.cut(data, at, min(room, _PIECE))
             at += len(piece)
-            self._send(piece, inputs.unfinished_line(piece, book.line, ends) if ends else 0)
-        book.writing = False
-        book.save()
+            self._send(piece, line_ends)
+        self.ledger.input_ended()
+
+    def type_draft(self, data: bytes) -> None:
+        """Write text whose Enter is still to come, and say so in case this process dies."""
+        self.ledger.draft_begun(data.count(b"\n") + 1)
+        try:
+            self.write(data)
+        finally:
+            if not self.touched:
+                self.ledger.draft_gone()
+
+    def enter_draft(self, key: bytes) -> None:
+        self.ledger.draft_entered()
+        self.write(key)
+
+    def write_aside(self, data: bytes) -> None:
+        """Write, and let the program read, keys that are no part of the caller's input."""
+        before = self.touched, self.acknowledged
+        self.write(data)
+        self.drain()
+        self.touched, self.acknowledged = before
 
     def drain(self) -> None:
         """Return when the program has read all that was sent, as far as the terminal shows."""
-        self.book.unproved += 2 * _CREDIT  # for what has left the queue but is not yet in view
-        while self.book.unproved and self._round():
+        self.ledger.may_be_queued(_OUT_OF_VIEW)
+        while self.ledger.queued and self._round():
             pass
-        self.book.pasted = False
-        self.book.save()
+        self.ledger.all_read()
 
     def discard(self) -> None:
         """Throw away unread input, in the terminal and in the daemon's queue."""
-        book = self.book
+        ledger = self.ledger
         self._interruptible = False
-        book.unproved += 2 * _CREDIT
-        while book.unproved:
+        ledger.may_be_queued(_OUT_OF_VIEW)
+        while ledger.queued:
             self._reader.ping(self._deadline)
-            unread = self._device.discard()
-            if unread is None:
-                book.unproved = 0
-            elif unread:  # there may be more behind it, a person's too, and a paste's end
-                book.unproved = max(book.unproved - _CREDIT, 2 * _CREDIT)
-                book.paste_open |= book.pasted
+            if unread := self._device.discard():
+                ledger.some_discarded(max(ledger.queued - _CREDIT, _OUT_OF_VIEW))
             else:
-                book.unproved = max(book.unproved - _CREDIT, 0)
+                ledger.left_queue(ledger.queued if unread is None else _CREDIT)
         self._close_paste(self._deadline)
-        book.line, book.before_cr, book.draft, book.pasted = 0, 0, 0, False
+        ledger.all_discarded()
 
     def check_interrupt(self) -> None:
-        if self._interruptible and self.book.interrupted():
+        if self._interruptible and self.ledger.interrupted():
             raise WaitTimeout("interrupt() discarded it")
 
     def _fail(self, error: BaseException) -> None:
         """Leave the terminal in order, and raise an error that says what became of the input."""
-        if self.touched and self.book.writing:
+        if self.touched and self.ledger.writing:
             with contextlib.suppress(ZmxError):
                 self._close_paste(Deadline(0.5))
-            self.book.save()
+            self.ledger.input_failed()
         if not isinstance(error, ZmxError | OSError) or isinstance(error, DeliveryUnknown):
             return
         if self.touched:
@@ -139,53 +170,59 @@ class Turn:
     def _recover(self) -> None:
         """Clear up after a sender that failed or died in the middle of an input."""
         # Its last piece may still be in its socket, and must not land inside our input.
-        for _ in range(self.book.unacknowledged // _DAEMON_READ + 2):
+        for _ in range(self.ledger.in_socket // _DAEMON_READ + 2):
             self._reader.ping(self._deadline)
-        self.book.unacknowledged = 0
+        self.ledger.socket_emptied()
         self._close_paste(self._deadline)
-        self.book.writing = False
-        self.book.save()
+        self.ledger.input_ended()
 
     def _close_paste(self, deadline: Deadline) -> None:
-        if self.book.paste_open:
+        if self.ledger.paste_open:
             (reply,) = self._reader.post((Tag.SEND, PASTE_END), PING, deadline=deadline)
-            self.book.unproved += len(PASTE_END)
-            self.book.pasted = True
             try:
                 self._reader.result(reply, deadline)
             finally:
-                self.book.paste_open = reply.lost  # a frozen daemon takes it when it thaws
-                self.book.save()
+                self.ledger.paste_end_sent(lost=reply.lost)  # a frozen daemon takes it later
 
-    def _send(self, piece: bytes, line: int) -> None:
-        book, reader = self.book, self._reader
-        before = (self.touched, book.paste_open, book.line)
-        after = (inputs.paste_open(piece, book.paste_open), line)
-        # The worse of the two is written down first: a frame arrives whole or not at all.
-        book.paste_open, book.line = book.paste_open or after[0], max(book.line, line)
-        book.unproved += len(piece)
-        book.unacknowledged, book.writing, self.touched = len(piece), True, True
-        book.pasted |= PASTE_END in piece
-        book.save()
-        self._on_input()
+    def _let_escape_expire(self) -> None:
+        """A key that follows Escape too soon is read with it, as one key with Alt."""
+        if self.ledger.age > _ESCAPE_LONGEST and not self._device.unread():
+            return
+        reader, deadline = self._reader, self._deadline
+        ours = self._last_input.stamp == self.ledger.stamp
+        offset = self._last_input.offset if ours else reader.output.end
+        for _ in deadline.within(_ESCAPE_LONGEST).polls():
+            reader.sync(deadline)
+            if not self._device.unread():
+                break
+        reader.wait(lambda: reader.over, deadline.within(_ESCAPE_SHORTEST))
+        # What the program draws in answer shows that it has stopped waiting for more.
+        reader.wait_for_output(offset, deadline.within(_ESCAPE_LONGEST - self.ledger.age))
+
+    def _send(self, piece: bytes, line_ends: bytes) -> None:
+        ledger, reader = self.ledger, self._reader
+        was_touched, self.touched = self.touched, True
+        ledger.piece_leaving(piece, line_ends)
+        self._last_input.note(ledger.stamp, reader.output.end)
         try:
             (reply,) = reader.post((Tag.SEND, piece), PING, deadline=self._deadline)
         except ZmxError:
-            self.touched, book.paste_open, book.line = before
-            book.save()
+            self.touched = was_touched
+            ledger.piece_never_left()
             raise
         try:
             reader.result(reply, self._deadline)
         finally:
             if not reply.lost:
-                book.paste_open, book.line = after
+                ledger.piece_left()
         self.acknowledged += len(piece)
-        self._replied, book.unacknowledged = True, 0
+        self._replied = True
+        ledger.socket_emptied()
 
     def _make_room(self, least: int) -> int:
-        while self.book.unproved + least > _BUDGET:
+        while self.ledger.queued + least > _BUDGET:
             self._round()
-        return _BUDGET - self.book.unproved
+        return _BUDGET - self.ledger.queued
 
     def _round(self) -> bool:
         """Lower the bound by one round. Returns False if the terminal cannot be inspected."""
@@ -197,26 +234,25 @@ class Turn:
             unread = self._device.unread()
             self._reader.check()
             if not unread:
-                credit = self.book.unproved if unread is None else _CREDIT
-                self.book.unproved = max(self.book.unproved - credit, 0)
+                self.ledger.left_queue(self.ledger.queued if unread is None else _CREDIT)
                 return unread is not None
         raise WaitTimeout(f"the program did not read its input in {self._deadline}")
 
     def _line_ends(self, data: bytes) -> bytes:
         """The bytes that end a line, if lines count. Refuses one that canonical mode would cut."""
-        book = self.book
-        length = book.before_cr + book.line + len(data)
+        ledger = self.ledger
+        length = ledger.before_cr + ledger.canonical_line + len(data)
         if length <= LINE_LIMIT and data.endswith((b"\r", b"\n")):  # safe in any mode
-            book.before_cr = length if data.endswith(b"\r") else 0
+            ledger.short_line_ending(length, with_cr=data.endswith(b"\r"))
             return b""
         for _ in self._deadline.within(_MODE_WAIT).polls():
             modes = self._device.modes()
             ends = modes.line_ends if modes and modes.canonical else b""
-            book.line += 0 if b"\r" in ends else book.before_cr
-            book.before_cr = 0
-            if not ends or inputs.lines_fit(data, book.line, ends, LINE_LIMIT):
+            ledger.line_ends_seen(ends)
+            if not ends or inputs.lines_fit(data, ledger.canonical_line, ends, LINE_LIMIT):
                 return ends
         raise InputRefused(
             f"the terminal is in canonical mode and would cut a line of over {LINE_LIMIT} bytes "
-            f"({self.book.line} are already typed): send shorter lines, or wait for a line editor"
+            f"({ledger.canonical_line} are already typed): send shorter lines, or wait for a "
+            "line editor"
         )
