@@ -1,0 +1,40 @@
+"""Cells, and the grid of them that a screen shows."""
+
+from typing import NamedTuple
+
+Rgb = tuple[int, int, int]
+Color = int | Rgb | None
+
+
+class Cell(NamedTuple):
+    """One place on the screen.
+
+    `text` is a character with its combining marks. It is a space in a blank cell, and empty in the
+    right half of a wide character. A colour is None for the default, a palette number, or
+    (r, g, b); `inverse` does not swap them. `link` is a hyperlink's address. `hidden` text is
+    there, but a person does not see it.
+    """
+
+    text: str = " "
+    fg: Color = None
+    bg: Color = None
+    bold: bool = False
+    dim: bool = False
+    italic: bool = False
+    underline: bool = False
+    inverse: bool = False
+    strike: bool = False
+    link: str | None = None
+    hidden: bool = False
+
+
+class Grid(NamedTuple):
+    """All the cells of a screen, and what their colours look like."""
+
+    rows: tuple[tuple[Cell, ...], ...]
+    # For each row that the terminal wrapped, how many cells hold text. That is all of them, or
+    # one less when a wide character did not fit.
+    wraps: dict[int, int]
+    foreground: Rgb
+    background: Rgb
+    palette: bytes  # red, green and blue for each of 256 numbers

@@ -1,0 +1,249 @@
+"""The one terminal emulator, shared by the recorder, the handles and the built-in daemon.
+
+The recorder imports this module, so it must stay free of slow imports, `typing` included.
+"""
+
+import ctypes
+from ctypes import byref, c_bool, c_size_t, c_uint64, c_void_p
+
+from . import ghostty
+from .ghostty import Data, Option, check
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+PLAIN, VT, HTML = range(3)  # zmx and ghostty number the formats alike
+CELL_PIXELS = (8, 16)  # the width and height that programs are told
+FOREGROUND, BACKGROUND = (0xE5, 0xE5, 0xE5), (0x1D, 0x1F, 0x21)
+
+# Only payloads that draw nothing here are longer: images, clipboards and hidden events.
+_LONGEST_SEQUENCE = 64 << 10
+_IGNORE_REST_OF_STRING = b"\x18\x1b]99999;"
+_END_PROMPT = b"\x1b]133;D\a"
+
+
+class Emulator:
+    """A terminal without a window. It has no lock: use it from one thread at a time.
+
+    Sizes are (rows, columns). At least `scrollback` rows are kept above the screen. `on_answer`
+    is called, before `feed` or `resize` returns, with each answer that a terminal would type.
+    """
+
+    def __init__(
+        self,
+        size: tuple[int, int],
+        *,
+        scrollback: int = 200,
+        on_answer: "Callable[[bytes], object] | None" = None,
+    ) -> None:
+        self._prepare()
+        check(self._library.ghostty_terminal_new(None, byref(self.handle), size[1], size[0]))
+        self._set(Option.SCROLLBACK_MAX_LINES, byref(c_size_t(scrollback)))
+        self._set(Option.SCROLLBACK_MAX_BYTES, None)
+        self._set(Option.CONTINUATION_MAX_BYTES, byref(c_size_t(_LONGEST_SEQUENCE)))
+        self._set(Option.FOREGROUND, ghostty.Rgb(*FOREGROUND))
+        self._set(Option.BACKGROUND, ghostty.Rgb(*BACKGROUND))
+        self._configure(on_answer)
+
+    @classmethod
+    def load(
+        cls, data: bytes, *, on_answer: "Callable[[bytes], object] | None" = None
+    ) -> "Emulator":
+        """The emulator that `save` described. Raises ValueError if `data` cannot be decoded."""
+        self = cls.__new__(cls)
+        self._prepare()
+        library, decoder = self._library, c_void_p()
+        length = c_size_t(len(data))
+        check(library.ghostty_snapshot_decoder_new_buf(None, byref(decoder), data, length))
+        try:
+            for option, value in (
+                (ghostty.DECODER_MAX_CONTINUATION_BYTES, c_size_t(_LONGEST_SEQUENCE)),
+                (ghostty.DECODER_RETAIN_CONTINUATION, c_bool(True)),
+            ):
+                check(library.ghostty_snapshot_decoder_set(decoder, option, byref(value)))
+            check(library.ghostty_snapshot_decoder_decode(decoder, byref(self.handle)))
+        finally:
+            library.ghostty_snapshot_decoder_free(decoder)
+        self._configure(on_answer)
+        return self
+
+    def save(self) -> bytes:
+        """The whole state, even in the middle of a sequence. Only this version can load it."""
+        try:
+            return ghostty.allocated("ghostty_snapshot_encode_alloc", self.handle)
+        except ValueError:  # the unfinished sequence is too long to have been kept
+            self.feed(_IGNORE_REST_OF_STRING)
+            return ghostty.allocated("ghostty_snapshot_encode_alloc", self.handle)
+
+    def __del__(self) -> None:
+        if handle := getattr(self, "handle", None):
+            self._library.ghostty_terminal_free(handle)
+
+    def feed(self, data: bytes | bytearray | memoryview) -> None:
+        """Take the program's output, split anywhere."""
+        data = bytes(data)
+        self._library.ghostty_terminal_vt_write(self.handle, data, c_size_t(len(data)))
+        self._deliver_answers()
+
+    def resize(self, size: tuple[int, int]) -> None:
+        """Change the size, and wrap the primary screen's lines anew."""
+        if self.number(Data.CURSOR_AT_PROMPT) and self.number(Data.BETWEEN_SEQUENCES):
+            self.feed(_END_PROMPT)  # ghostty can clear a marked prompt, which zmx never does
+        check(self._library.ghostty_terminal_resize(self.handle, size[1], size[0], *CELL_PIXELS))
+        self._deliver_answers()
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.number(Data.ROWS), self.number(Data.COLUMNS)
+
+    @property
+    def cursor(self) -> tuple[int, int]:
+        return self.number(Data.CURSOR_ROW), self.number(Data.CURSOR_COLUMN)
+
+    @property
+    def cursor_visible(self) -> bool:
+        return bool(self.number(Data.CURSOR_VISIBLE))
+
+    @property
+    def alternate(self) -> bool:
+        return bool(self.number(Data.ALTERNATE))
+
+    @property
+    def title(self) -> str:
+        title = ghostty.Span()
+        self.get(Data.TITLE, byref(title))
+        return ctypes.string_at(title.start, title.length).decode(errors="replace")
+
+    def mode(self, number: int) -> bool:
+        """Whether a DEC private mode is set. One that ghostty does not know never is."""
+        mode = ghostty.Mode(number)
+        self._library.ghostty_terminal_get(self.handle, Data.MODE, byref(mode))
+        return bool(mode.value)
+
+    def lines(self) -> list[str]:
+        """The screen's rows, without blanks at the end of each or blank rows at the bottom."""
+        text = self._format(self._plain, self._rows(0)).decode(errors="replace").rstrip("\n")
+        return text.split("\n") if text else []
+
+    def history(self, format: int) -> bytes:
+        """The scrollback and the screen, as zmx's History gives them."""
+        return self._format(_options(format), None)
+
+    def capture(self, format: int, scrollback: int) -> bytes:
+        """The screen, with up to so many rows from above it."""
+        return self._format(_options(format), self._rows(scrollback))
+
+    def snapshot(self) -> bytes:
+        """What restores the scrollback, the screen and the modes on a person's terminal."""
+        if not (above := self.number(Data.SCROLLBACK_ROWS)):
+            return self.capture(VT, 0)
+        scrollback = self._format(_options(VT, state=False), range(above))
+        return scrollback + b"\x1b[0m" + b"\r\n" * self.size[0] + b"\x1b[H" + self.capture(VT, 0)
+
+    def as_vt(self) -> bytes:
+        """What redraws the screen, with its modes and title, on a fresh terminal of this size."""
+        screen = self._format(_options(VT, unwrap=True), self._rows(0))
+        return b"\x1b]2;%s\x1b\\%s" % (self.title.encode(), screen)
+
+    def get(self, key: int, into: object) -> None:
+        """Store one of ghostty's `Data` at a pointer."""
+        check(self._library.ghostty_terminal_get(self.handle, key, into))
+
+    def number(self, key: int) -> int:
+        """One of ghostty's `Data` that is a number of any width, on a little-endian machine."""
+        value = c_uint64()
+        self._library.ghostty_terminal_get(self.handle, key, byref(value))
+        return value.value
+
+    def locate(self, origin: int, row: int, column: int, into: ghostty.GridRef) -> None:
+        """Point a reference at a cell. It is good until the next `feed` or `resize`."""
+        point = ghostty.Point(origin, column, row)
+        check(self._library.ghostty_terminal_grid_ref(self.handle, point, byref(into)))
+
+    def _prepare(self) -> None:
+        self._library = ghostty.load()
+        self.handle = c_void_p()
+        self._selection = ghostty.Selection(start=ghostty.GridRef(), end=ghostty.GridRef())
+        self._plain = _options(PLAIN)
+        self._answers: list[bytes] = []
+
+    def _set(self, option: int, value: object) -> None:
+        check(self._library.ghostty_terminal_set(self.handle, option, value))
+
+    def _configure(self, on_answer: "Callable[[bytes], object] | None") -> None:
+        """Set what a saved state does not hold. Files, clipboard and title are off by default."""
+        self._set(Option.KITTY_IMAGE_STORAGE_LIMIT, byref(c_uint64(0)))
+        self._set(Option.APC_MAX_BYTES, byref(c_size_t(0)))
+        self._set(Option.GLYPH_PROTOCOL, byref(c_bool(False)))
+        self._on_answer = on_answer
+        if on_answer is not None:
+            answers = self._answers  # a callback that held `self` would keep it from being freed
+            self._callbacks = {
+                Option.WRITE_PTY: ghostty.WriteCallback(
+                    lambda _, __, start, length: answers.append(ctypes.string_at(start, length))
+                ),
+                Option.SIZE: ghostty.QueryCallback(_report_size),
+                Option.COLOR_SCHEME: ghostty.QueryCallback(_report_scheme),
+                Option.DEVICE_ATTRIBUTES: ghostty.QueryCallback(_report_attributes),
+            }
+            for option, callback in self._callbacks.items():
+                self._set(option, callback)
+
+    def _deliver_answers(self) -> None:
+        """Call `on_answer` from here, since ctypes would swallow its errors in a callback."""
+        if self._answers and self._on_answer:
+            answers = self._answers.copy()
+            self._answers.clear()
+            for answer in answers:
+                self._on_answer(answer)
+
+    def _rows(self, scrollback: int) -> range:
+        above = self.number(Data.SCROLLBACK_ROWS)
+        return range(max(above - scrollback, 0), above + self.number(Data.ROWS))
+
+    def _format(self, options: ghostty.FormatOptions, rows: range | None) -> bytes:
+        if rows is not None:
+            top, selection = ghostty.POINT_FROM_TOP_OF_SCROLLBACK, self._selection
+            self.locate(top, rows[0], 0, selection.start)
+            self.locate(top, rows[-1], self.number(Data.COLUMNS) - 1, selection.end)
+            options.selection = ctypes.addressof(selection)
+        library, formatter = self._library, c_void_p()
+        check(library.ghostty_formatter_terminal_new(None, byref(formatter), self.handle, options))
+        try:
+            return ghostty.allocated("ghostty_formatter_format_alloc", formatter)
+        finally:
+            library.ghostty_formatter_free(formatter)
+
+
+def _options(format: int, *, state: bool = True, unwrap: bool = False) -> ghostty.FormatOptions:
+    extras = ghostty.TerminalExtras(palette=format == HTML, screen=ghostty.ScreenExtras())
+    if format == VT and state:
+        extras.modes = extras.scrolling_region = extras.pwd = extras.keyboard = True
+        extras.screen.wanted = (True,) * 6
+    format = format if format in (VT, HTML) else PLAIN
+    return ghostty.FormatOptions(format=format, unwrap=unwrap, trim=True, extras=extras)
+
+
+def _report_size(terminal: int, _: int, address: int) -> bool:
+    report = ghostty.SizeReport.from_address(address)
+    for key, field in (
+        (Data.ROWS, ghostty.SizeReport.rows),
+        (Data.COLUMNS, ghostty.SizeReport.columns),
+    ):
+        ghostty.load().ghostty_terminal_get(c_void_p(terminal), key, byref(report, field.offset))
+    report.cell_width, report.cell_height = CELL_PIXELS
+    return True
+
+
+def _report_scheme(terminal: int, _: int, address: int) -> bool:
+    ctypes.c_int.from_address(address).value = ghostty.DARK_SCHEME
+    return True
+
+
+def _report_attributes(terminal: int, _: int, address: int) -> bool:
+    """Answer as zmx does: a VT220 with colour, and firmware 10."""
+    report = ghostty.DeviceAttributes.from_address(address)
+    report.level, report.features[0], report.feature_count = 62, 22, 1
+    report.device, report.firmware, report.cartridge, report.unit = 1, 10, 0, 0
+    return True
