@@ -42,13 +42,18 @@ class Screen:
 
 @attrs.frozen
 class Match:
-    """The pattern at `index` matched `text`. With `dropped`, part of `before` is missing."""
+    """The pattern at `index` matched `text`. With `dropped`, part of `before` is missing.
+
+    A match on the screen starts in the cell at `row` and `column`; one in the output has None.
+    """
 
     index: int
     text: str
     before: str
     groups: tuple[str | None, ...] = ()
     dropped: bool = False
+    row: int | None = attrs.field(default=None, eq=False)
+    column: int | None = attrs.field(default=None, eq=False)
 
 
 @attrs.frozen

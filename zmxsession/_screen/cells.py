@@ -1,5 +1,8 @@
 """Cells, and the grid of them that a screen shows."""
 
+import itertools
+import operator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 Rgb = tuple[int, int, int]
@@ -38,3 +41,16 @@ class Grid(NamedTuple):
     foreground: Rgb
     background: Rgb
     palette: bytes  # red, green and blue for each of 256 numbers
+
+
+def runs(row: Iterable[Cell]) -> Iterator[tuple[int, list[Cell]]]:
+    """Neighbouring cells of one style, and the column of the first."""
+    column = 0
+    for _, group in itertools.groupby(row, operator.itemgetter(slice(1, None))):
+        yield column, (cells := list(group))
+        column += len(cells)
+
+
+def shows_only_background(cell: Cell) -> bool:
+    """Whether a cell looks the same as one that the program skipped or erased."""
+    return cell.text == " " and not (cell.inverse or cell.underline or cell.strike or cell.link)

@@ -6,7 +6,7 @@ The recorder imports this module, so it must stay free of slow imports, `typing`
 import ctypes
 from ctypes import byref, c_bool, c_size_t, c_uint64, c_void_p
 
-from . import ghostty
+from . import ghostty, raw
 from .ghostty import Data, Option, check
 
 TYPE_CHECKING = False
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 PLAIN, VT, HTML = range(3)  # zmx and ghostty number the formats alike
 CELL_PIXELS = (8, 16)  # the width and height that programs are told
-FOREGROUND, BACKGROUND = (0xE5, 0xE5, 0xE5), (0x1D, 0x1F, 0x21)
+FOREGROUND, BACKGROUND = (0xE5, 0xE5, 0xE5), (0x28, 0x2C, 0x34)
 
 # Only payloads that draw nothing here are longer: images, clipboards and hidden events.
 _LONGEST_SEQUENCE = 64 << 10
@@ -88,31 +88,31 @@ class Emulator:
 
     def resize(self, size: tuple[int, int]) -> None:
         """Change the size, and wrap the primary screen's lines anew."""
-        if self.number(Data.CURSOR_AT_PROMPT) and self.number(Data.BETWEEN_SEQUENCES):
+        if self._number(Data.CURSOR_AT_PROMPT) and self._number(Data.BETWEEN_SEQUENCES):
             self.feed(_END_PROMPT)  # ghostty can clear a marked prompt, which zmx never does
         check(self._library.ghostty_terminal_resize(self.handle, size[1], size[0], *CELL_PIXELS))
         self._deliver_answers()
 
     @property
     def size(self) -> tuple[int, int]:
-        return self.number(Data.ROWS), self.number(Data.COLUMNS)
+        return self._number(Data.ROWS), self._number(Data.COLUMNS)
 
     @property
     def cursor(self) -> tuple[int, int]:
-        return self.number(Data.CURSOR_ROW), self.number(Data.CURSOR_COLUMN)
+        return self._number(Data.CURSOR_ROW), self._number(Data.CURSOR_COLUMN)
 
     @property
     def cursor_visible(self) -> bool:
-        return bool(self.number(Data.CURSOR_VISIBLE))
+        return bool(self._number(Data.CURSOR_VISIBLE))
 
     @property
     def alternate(self) -> bool:
-        return bool(self.number(Data.ALTERNATE))
+        return bool(self._number(Data.ALTERNATE))
 
     @property
     def title(self) -> str:
         title = ghostty.Span()
-        self.get(Data.TITLE, byref(title))
+        self._library.ghostty_terminal_get(self.handle, Data.TITLE, byref(title))
         return ctypes.string_at(title.start, title.length).decode(errors="replace")
 
     def mode(self, number: int) -> bool:
@@ -136,30 +136,41 @@ class Emulator:
 
     def snapshot(self) -> bytes:
         """What restores the scrollback, the screen and the modes on a person's terminal."""
-        if not (above := self.number(Data.SCROLLBACK_ROWS)):
+        if not (above := self._number(Data.SCROLLBACK_ROWS)):
             return self.capture(VT, 0)
         scrollback = self._format(_options(VT, state=False), range(above))
         return scrollback + b"\x1b[0m" + b"\r\n" * self.size[0] + b"\x1b[H" + self.capture(VT, 0)
 
     def as_vt(self) -> bytes:
         """What redraws the screen, with its modes and title, on a fresh terminal of this size."""
-        screen = self._format(_options(VT, unwrap=True), self._rows(0))
-        return b"\x1b]2;%s\x1b\\%s" % (self.title.encode(), screen)
+        # The formatter writes the modes, then the rows, then the rest of the state.
+        row = self._rows(0)[:1]
+        options = _options(VT, state=False)
+        text = self._format(options, row)
+        options.extras.modes = True
+        modes = self._format(options, row).removesuffix(text)
+        rest = self._format(_options(VT), row).removeprefix(modes + text)
+        suspended = b"".join(mode for mode in (b"\x1b[4h", b"\x1b[?7l") if mode in modes)
+        cells = b"\x1b[4l\x1b[?7h" + raw.redraw(self.handle) + suspended
+        return b"\x1b]2;%s\x1b\\%s%s%s" % (self.title.encode(), modes, cells, rest)
 
-    def get(self, key: int, into: object) -> None:
-        """Store one of ghostty's `Data` at a pointer."""
-        check(self._library.ghostty_terminal_get(self.handle, key, into))
+    @property
+    def kitty_keyboard(self) -> int:
+        """The flags of the kitty keyboard protocol that the program has set."""
+        return self._number(Data.KITTY_KEYBOARD_FLAGS)
 
-    def number(self, key: int) -> int:
+    @property
+    def modify_other_keys(self) -> bool:
+        """Whether xterm's modifyOtherKeys is at level 2. Only ghostty's formatter tells."""
+        options = _options(VT, state=False)
+        options.extras.keyboard = True
+        return self._format(options, self._rows(0)[:1]).endswith(b"\x1b[>4;2m")
+
+    def _number(self, key: int) -> int:
         """One of ghostty's `Data` that is a number of any width, on a little-endian machine."""
         value = c_uint64()
         self._library.ghostty_terminal_get(self.handle, key, byref(value))
         return value.value
-
-    def locate(self, origin: int, row: int, column: int, into: ghostty.GridRef) -> None:
-        """Point a reference at a cell. It is good until the next `feed` or `resize`."""
-        point = ghostty.Point(origin, column, row)
-        check(self._library.ghostty_terminal_grid_ref(self.handle, point, byref(into)))
 
     def _prepare(self) -> None:
         self._library = ghostty.load()
@@ -199,14 +210,15 @@ class Emulator:
                 self._on_answer(answer)
 
     def _rows(self, scrollback: int) -> range:
-        above = self.number(Data.SCROLLBACK_ROWS)
-        return range(max(above - scrollback, 0), above + self.number(Data.ROWS))
+        above = self._number(Data.SCROLLBACK_ROWS)
+        return range(max(above - scrollback, 0), above + self._number(Data.ROWS))
 
     def _format(self, options: ghostty.FormatOptions, rows: range | None) -> bytes:
         if rows is not None:
-            top, selection = ghostty.POINT_FROM_TOP_OF_SCROLLBACK, self._selection
-            self.locate(top, rows[0], 0, selection.start)
-            self.locate(top, rows[-1], self.number(Data.COLUMNS) - 1, selection.end)
+            selection, last = self._selection, self._number(Data.COLUMNS) - 1
+            for into, row, column in (selection.start, rows[0], 0), (selection.end, rows[-1], last):
+                point = ghostty.Point(ghostty.POINT_FROM_TOP_OF_SCROLLBACK, column, row)
+                check(self._library.ghostty_terminal_grid_ref(self.handle, point, byref(into)))
             options.selection = ctypes.addressof(selection)
         library, formatter = self._library, c_void_p()
         check(library.ghostty_formatter_terminal_new(None, byref(formatter), self.handle, options))
@@ -216,13 +228,13 @@ class Emulator:
             library.ghostty_formatter_free(formatter)
 
 
-def _options(format: int, *, state: bool = True, unwrap: bool = False) -> ghostty.FormatOptions:
+def _options(format: int, *, state: bool = True) -> ghostty.FormatOptions:
     extras = ghostty.TerminalExtras(palette=format == HTML, screen=ghostty.ScreenExtras())
     if format == VT and state:
         extras.modes = extras.scrolling_region = extras.pwd = extras.keyboard = True
         extras.screen.wanted = (True,) * 6
     format = format if format in (VT, HTML) else PLAIN
-    return ghostty.FormatOptions(format=format, unwrap=unwrap, trim=True, extras=extras)
+    return ghostty.FormatOptions(format=format, trim=True, extras=extras)
 
 
 def _report_size(terminal: int, _: int, address: int) -> bool:

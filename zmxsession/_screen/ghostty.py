@@ -95,9 +95,6 @@ class Data:
     KITTY_KEYBOARD_FLAGS = 8
     TITLE = 12
     SCROLLBACK_ROWS = 15
-    FOREGROUND = 18
-    BACKGROUND = 19
-    PALETTE = 21
     MODE = 37
     BETWEEN_SEQUENCES = 38
     CURSOR_AT_PROMPT = 39
@@ -244,3 +241,20 @@ class Style(Sized):
         ("overline", c_bool),
         ("underline", c_int),
     ]
+
+
+MOUSE_FORMAT, MOUSE_AREA = 1, 2  # what `ghostty_mouse_encoder_setopt` sets
+SGR_FORMAT = 2
+
+
+class MouseArea(Sized):
+    _fields_ = [
+        ("size", c_size_t),
+        ("pixels", c_uint32 * 2),
+        ("cell", c_uint32 * 2),
+        ("padding", c_uint32 * 4),
+    ]
+
+
+class MousePosition(Structure):
+    _fields_ = [("x", ctypes.c_float), ("y", ctypes.c_float)]

@@ -1,12 +1,21 @@
 """The screen at one moment, as a frozen value."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Unpack
+
 import attrs
 
 from .._errors import InvalidArgument
-from .._values import Size
+from .._pure.matching import Pattern, Patterns, as_tuple
+from .._values import Match, Size
+from . import finding, styles
 from .cells import Cell
 from .emulator import Emulator
 from .frame import Frame
+from .styles import Style
+
+if TYPE_CHECKING:
+    from .drawing import Drawing
 
 
 @attrs.frozen
@@ -43,6 +52,48 @@ class Screen:
             return self._frame.grid.rows[row][column]
         except (IndexError, TypeError):
             raise InvalidArgument(f"a screen of {self.size} has no cell {row, column}") from None
+
+    def find(self, pattern: Patterns, **style: Unpack[Style]) -> Match | None:
+        """The first match of literal text, a compiled pattern or a list of them; or None.
+
+        A match may cross a row that the terminal wrapped, and has the `row` and `column` of its
+        first cell. With `style`, such as `inverse=True` or `fg=1`, each stretch of text in that
+        style is searched by itself. Raises `InvalidArgument` for a bad pattern or style.
+        """
+        return finding.find(self.lines, self._frame, as_tuple(pattern), styles.checked(style))
+
+    @property
+    def styled(self) -> str:
+        """The text with `<bold fg=1>tags</>` around what is styled, for snapshot tests."""
+        return "\n".join(map(styles.tagged, self._frame.grid.rows)).rstrip("\n")
+
+    def svg(self) -> str:
+        """A self-contained picture, in which the text is still text."""
+        from . import svg
+
+        return svg.write(self._drawing(), self.title)
+
+    def png(self) -> bytes:
+        """A picture of 10 by 20 pixels for each cell.
+
+        Raises `ImportError` without the extra `images`, and `InvalidArgument` for a screen of more
+        than about half a million cells.
+        """
+        try:
+            from . import png
+        except ModuleNotFoundError as error:
+            raise ImportError('png() needs: pip install "zmxsession[images]"') from error
+        return png.write(self._drawing())
+
+    def _drawing(self) -> "Drawing":
+        from .drawing import Drawing
+
+        return Drawing(self._frame.grid, self.cursor if self.cursor_visible else None)
+
+
+def appearance(screen: Screen, ignore: Sequence[Pattern] = ()) -> object:
+    """A value to compare: it changes with the text and styles that `ignore` does not match."""
+    return finding.appearance(screen.lines, screen._frame, screen.cursor, ignore)
 
 
 def take(emulator: Emulator, exact: bool) -> Screen:

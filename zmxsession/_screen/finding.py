@@ -1,0 +1,129 @@
+"""Finding text on a screen, by its style too, and saying in which cell it starts."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from .._values import Match
+from .cells import Cell, shows_only_background
+from .frame import Frame
+from .styles import tagged
+
+Pattern = str | re.Pattern[str]
+
+_FITS, _BLANK, _OTHER = "+", " ", "-"  # how a character compares with the style that is wanted
+_STRETCH = re.compile(r"\+(?:[+ ]*\+)?")
+
+
+def find(
+    lines: Sequence[str], frame: Frame, patterns: Sequence[Pattern], style: Mapping[str, object]
+) -> Match | None:
+    """The earliest match. Of two at one place, the first listed wins."""
+    expressions = [_compile(pattern) for pattern in patterns]
+    literal = all(isinstance(pattern, str) for pattern in patterns)
+    for rows in _readings(lines, frame, padded_too=not literal):
+        text = "".join(rows)
+        if literal and not any(each.search(text) for each in expressions):
+            continue  # without having read a cell
+        for start, end in _stretches(rows, frame, style) if style else [(0, len(text))]:
+            stretch = text[start:end]
+            searched = ((each.search(stretch), index) for index, each in enumerate(expressions))
+            if matches := [(found.start(), index, found) for found, index in searched if found]:
+                offset, index, found = min(matches)
+                matched = pattern if isinstance(pattern := patterns[index], str) else found[0]
+                row, column = _place(rows, frame, start + offset)
+                before = text[: start + offset]
+                return Match(index, matched, before, found.groups(), row=row, column=column)
+    return None
+
+
+def appearance(
+    lines: Sequence[str], frame: Frame, cursor: tuple[int, int], ignore: Sequence[Pattern]
+) -> object:
+    """A value that changes when the text or a style does, apart from what `ignore` matches.
+
+    The style of the cell under the cursor is left out, since programs make it blink.
+    """
+    cells: list[list[Cell | None]] = [list(row) for row in frame.grid.rows]
+    cells[cursor[0]][cursor[1]] = Cell(frame.grid.rows[cursor[0]][cursor[1]].text)
+    text, rows = "\n".join(lines), [line + "\n" for line in lines]
+    rest = text
+    for mask in (re.compile(re.escape(each)) if isinstance(each, str) else each for each in ignore):
+        rest = mask.sub("", rest)
+        for found in mask.finditer(text):
+            first, last = (_place(rows, frame, offset) for offset in found.span())
+            for row in range(first[0], last[0] + 1):
+                # Blanks at the end of the row go too: there are fewer after a longer match.
+                width = len(cells[row])
+                start, end = first[1] * (row == first[0]), last[1] if row == last[0] else width
+                blanks = _column(rows[row], frame, row, len(rows[row]) - 1)
+                for column in (*range(start, end), *range(blanks, width)):
+                    cells[row][column] = None
+    return rest, [line for row in cells if (line := tagged(filter(None, row)))]
+
+
+def _compile(pattern: Pattern) -> re.Pattern[str]:
+    """A literal's trailing spaces also match the end of a row, whose blanks are left out."""
+    if not isinstance(pattern, str):
+        return pattern
+    parts = (
+        f"(?:{re.escape(line)}|{re.escape(line.rstrip(' '))}$)"
+        if line.endswith(" ")
+        else re.escape(line)
+        for line in pattern.split("\n")
+    )
+    return re.compile("\n".join(parts), re.MULTILINE)
+
+
+def _readings(lines: Sequence[str], frame: Frame, *, padded_too: bool) -> Iterator[list[str]]:
+    """The rows with their line ends, in each way that a person may read them.
+
+    First wrapped rows are joined. Then they are apart, since a full-screen program also wraps when
+    it draws up to the edge. Then each row has a blank at its end, for a prompt such as `\\$ `.
+    """
+    for blank in ("", " ") if padded_too else ("",):
+        rows = [line + blank + "\n" for line in lines[:-1]] + [lines[-1] + blank if lines else ""]
+        if wrapped := [row for row in frame.wrapped if row < len(lines) - 1]:
+            joined = rows.copy()
+            for row in wrapped:
+                joined[row] = _whole_row(frame, row)
+            yield joined
+        yield rows
+
+
+def _whole_row(frame: Frame, row: int) -> str:
+    return "".join(cell.text for cell in frame.grid.rows[row][: frame.grid.wraps[row]])
+
+
+def _stretches(
+    rows: list[str], frame: Frame, style: Mapping[str, object]
+) -> Iterator[tuple[int, int]]:
+    """The spans of text that have the style. A blank inside one needs only the background."""
+
+    def mark(cell: Cell) -> str:
+        wrong = {name for name, value in style.items() if getattr(cell, name) != value}
+        unseen = shows_only_background(cell) and wrong <= {"fg", "bold", "dim", "italic"}
+        return (_FITS if not wrong else _BLANK if unseen else _OTHER) * len(cell.text)
+
+    grid = frame.grid.rows[: len(rows)]
+    marks = {cell: mark(cell) for cell in set(itertools.chain.from_iterable(grid))}
+    marked = (
+        "".join(map(marks.__getitem__, cells))[: len(text.removesuffix("\n"))].ljust(len(text))
+        for text, cells in zip(rows, grid, strict=True)
+    )
+    return (found.span() for found in _STRETCH.finditer("".join(marked)))
+
+
+def _place(rows: list[str], frame: Frame, offset: int) -> tuple[int, int]:
+    """The row and column of the character at `offset` in the joined `rows`."""
+    starts = [0, *itertools.accumulate(map(len, rows[:-1]))]
+    row = bisect.bisect(starts, offset) - 1
+    return row, _column(rows[row] if rows else "", frame, row, offset - starts[row])
+
+
+def _column(text: str, frame: Frame, row: int, offset: int) -> int:
+    if text[: offset + 1].isascii():
+        return offset
+    ends = list(itertools.accumulate(len(cell.text) for cell in frame.grid.rows[row]))
+    return bisect.bisect(ends, offset)
