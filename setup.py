@@ -5,7 +5,6 @@ from setuptools import find_packages, setup
 
 here = Path(__file__).parent
 source = (here / "zmxsession" / "__init__.py").read_text(encoding="utf-8")
-builtin = ["pyghostty==0.1.3"]  # exact, since its adapter uses the C layer
 
 setup(
     name="zmxsession",
@@ -22,18 +21,23 @@ setup(
         "pexpect>=4.9",
         "psutil>=5.9",
         "ptyprocess>=0.7",
+        "pyghostty==0.1.3",  # exact, since we call the C library that it ships
         "python-dotenv>=1.0",
         "wcwidth>=0.2",
     ],
     extras_require={
-        "builtin": builtin,
+        "builtin": [],  # the built-in daemon needs nothing more
+        "images": ["pillow>=10.1"],
         "test": [
-            *builtin,
             "hypothesis",
+            "inline-snapshot",
+            "pillow>=10.1",
             "prompt_toolkit",
             "pytest>=8",
             "pytest-timeout",
             "pytest-xdist",
+            "syrupy",
+            "textual",
         ],
     },
     entry_points={

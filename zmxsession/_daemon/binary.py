@@ -1,6 +1,5 @@
 """The command that starts daemons: zmx, or the built-in one."""
 
-import importlib.util
 import os
 import re
 import subprocess
@@ -65,10 +64,6 @@ def version(path: str, env: Mapping[str, str], timeout: float | None) -> str:
 
 
 def builtin(acts_as: str) -> list[str]:
-    if importlib.util.find_spec("pyghostty") is None:
-        raise ZmxUnavailable(
-            "the built-in daemon needs pyghostty: install zmxsession with the extra `builtin`"
-        )
     return [sys.executable, "-SPm", "zmxsession._daemon.builtin", acts_as]
 
 

@@ -1,13 +1,20 @@
-"""Key names, as tmux spells them, and pasted text."""
+"""Key names, as tmux spells them, and pasted text, encoded as the program has asked."""
 
 import re
+from collections.abc import Iterable
 
 from .._errors import InvalidArgument
+from .._screen.emulator import Emulator
 
 PASTE_START = b"\x1b[200~"
 PASTE_END = b"\x1b[201~"
 DOUBLE_PRESS = 0.55  # seconds; some tools quit on two Ctrl-Cs closer than this
+CTRL_C = (b"\x03", b"\x1b[99;5u")  # in the classic encoding and in kitty's
+CURSOR_KEYS, BRACKETED_PASTE = 1, 2004  # modes
 
+# Flags of the kitty keyboard protocol. Releases are never sent: if the press ended the program,
+# the release would be typed into whatever comes next.
+_DISAMBIGUATE, _SHIFTED_KEY, _ALL_KEYS, _WITH_TEXT = 1, 4, 8, 16
 _SHIFT, _META, _CONTROL = 1, 2, 4
 _MODIFIERS = {"s": _SHIFT, "m": _META, "c": _CONTROL}
 _CHARACTERS = {"enter": "\r", "tab": "\t", "escape": "\x1b", "space": " ", "bspace": "\x7f"}
@@ -26,23 +33,42 @@ _CONTROLS = {" ": "\0", "?": "\x7f", "/": "\x1f", "-": "\x1f"} | {
 }
 
 
-def encode(key: str, application_cursor: bool = False) -> bytes:
-    """The bytes that a terminal sends for `key`, in or out of application cursor mode."""
+def pressed(names: Iterable[str], emulator: Emulator) -> list[bytes]:
+    """The bytes of each key, in the emulator's present modes."""
+    modes = emulator.mode(CURSOR_KEYS), emulator.kitty_keyboard, emulator.modify_other_keys
+    return [encode(name, *modes) for name in names]
+
+
+def pasted(data: bytes, emulator: Emulator) -> bytes:
+    """A paste of text that went through `as_text`, bracketed if the program has asked for that."""
+    return PASTE_START + data + PASTE_END if emulator.mode(BRACKETED_PASTE) else data
+
+
+def encode(
+    key: str, application_cursor: bool = False, kitty: int = 0, modify_other_keys: bool = False
+) -> bytes:
+    """The bytes that a terminal sends for `key`. `kitty` holds that protocol's flags."""
+    kitty = kitty if kitty & (_DISAMBIGUATE | _ALL_KEYS) else 0
     base, modifiers = ("C-" + key[1] if len(key) == 2 and key[0] == "^" else key), 0
     while len(base) > 2 and base[1] == "-" and base[0].lower() in _MODIFIERS:
         modifiers |= _MODIFIERS[base[0].lower()]
         base = base[2:]
     name = _ALIASES.get(base.lower(), base.lower())
     suffix = f";{modifiers + 1}" if modifiers else ""
+    if kitty and name == "f3":  # its classic code is also a report of the cursor's position
+        return f"\x1b[13{suffix}~".encode()
     if final := _CURSOR.get(name) or _FUNCTION.get(name):
-        plain = "O" if application_cursor or name in _FUNCTION else "["
+        plain = "O" if not kitty and (application_cursor or name in _FUNCTION) else "["
         return (f"\x1b[1{suffix}{final}" if modifiers else f"\x1b{plain}{final}").encode()
     if name in _NUMBERED:
         return f"\x1b[{_NUMBERED[name]}{suffix}~".encode()
     if (name, modifiers) in (("btab", 0), ("tab", _SHIFT)):
-        return b"\x1b[Z"
+        return b"\x1b[9;2u" if kitty else b"\x1b[Z"
     if len(base) == 1 or name in _CHARACTERS:
-        return _character(_CHARACTERS.get(name, base), modifiers).encode()
+        character = _CHARACTERS.get(name, base)
+        if kitty and (name in _CHARACTERS or character.isprintable()):
+            return _kitty_character(character, modifiers, kitty).encode()
+        return _character(character, modifiers, modify_other_keys).encode()
     # The name is left out: it may be a secret that was meant for send().
     raise InvalidArgument(
         "unknown key name: use one character, or a name such as Enter, Escape, Tab, BSpace, Up, "
@@ -50,16 +76,31 @@ def encode(key: str, application_cursor: bool = False) -> bytes:
     )
 
 
-def _character(character: str, modifiers: int) -> str:
-    meta = "\x1b" if modifiers & _META else ""
+def _character(character: str, modifiers: int, modify_other_keys: bool) -> str:
     others = modifiers & ~_META
-    if not others:
-        return meta + character
-    if others == _CONTROL and character.lower() in _CONTROLS:
-        return meta + _CONTROLS[character.lower()]
-    if others == _SHIFT and character.isalpha():
-        return meta + character.upper()
+    control = _CONTROLS.get(character.lower()) if others == _CONTROL else None
+    capital = character.upper() if others == _SHIFT and character.isalpha() else None
+    # As in ghostty, Ctrl-C and its like keep their classic codes, and so still raise signals.
+    if modify_other_keys and modifiers and not control and not (capital and others == modifiers):
+        return f"\x1b[27;{modifiers + 1};{ord((capital or character)[0])}~"
+    if classic := (control or capital if others else character):
+        return ("\x1b" if modifiers & _META else "") + classic
     return f"\x1b[{ord(character)};{modifiers + 1}u"
+
+
+def _kitty_character(character: str, modifiers: int, flags: int) -> str:
+    if character.isupper() and not modifiers & _CONTROL:  # "C-C" is Ctrl-C, as in tmux
+        modifiers |= _SHIFT
+    shifted = character.upper()[0] if modifiers & _SHIFT and character.isalpha() else ""
+    text = shifted if modifiers == _SHIFT else "" if modifiers else character
+    if text and text != "\x1b" and not flags & _ALL_KEYS:
+        return text
+    fields = [str(ord(character.lower()[0])), str(modifiers + 1) if modifiers else ""]
+    if shifted and flags & _SHIFTED_KEY:
+        fields[0] += f":{ord(shifted)}"
+    if text and text.isprintable() and flags & _WITH_TEXT:
+        fields.append(str(ord(text)))
+    return f"\x1b[{';'.join(fields).rstrip(';')}u"
 
 
 def as_text(text: str) -> str:

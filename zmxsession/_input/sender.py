@@ -12,7 +12,7 @@ from .._host.store import Store, lock, try_lock
 from .._output.reader import Reader
 from .._protocol.frames import Tag
 from . import inputs
-from .keys import DOUBLE_PRESS
+from .keys import CTRL_C, DOUBLE_PRESS
 from .ledger import Ledger, signal_interrupt
 from .turn import LastInput, Turn
 
@@ -48,7 +48,7 @@ class Sender:
             return Ledger(file)
 
     def send(self, data: bytes, deadline: Deadline) -> None:
-        if data == b"\x03":
+        if data in CTRL_C:
             self.await_drawing()
         with self.file() as file, self.turn(file, deadline) as turn:
             _write_raw(turn, data)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 import attrs
 
 from .._errors import InvalidArgument
-from .._pure.matching import Pattern, Patterns, as_tuple
+from .._output.matching import Pattern, Patterns, as_tuple
 from .._values import Match, Size
 from . import finding, styles
 from .cells import Cell

@@ -13,10 +13,11 @@ from ptyprocess import PtyProcess
 from ..._errors import UnsupportedDaemon
 from ..._protocol import frames
 from ..._protocol.frames import DEFAULT_SIZE, Dialect, Tag
+from ..._screen.emulator import Emulator
 from . import rules
-from .terminal import Terminal
 
 _READ = 4096
+_SCROLLBACK = 10_000
 _MOST_UNSENT = 32 << 20  # a client that falls further behind is dropped; zmx itself has no limit
 _FOCUS_REPORTS = 1004
 _ENDED = select.POLLHUP | select.POLLERR | select.POLLNVAL
@@ -42,7 +43,7 @@ class Daemon:
         self._server = server
         self._root = root
         self._created = int(time.time())
-        self._terminal = Terminal(*DEFAULT_SIZE)
+        self._terminal = Emulator(DEFAULT_SIZE, scrollback=_SCROLLBACK)
         self._clients: dict[int, Client] = {}
         self._leader: int | None = None  # a descriptor number, as in zmx
         self._queue = bytearray()
@@ -222,7 +223,7 @@ class Daemon:
             self._lead(client)
         leads = self._leader == client.number and rows and columns
         if leads:
-            self._terminal.resize(rows, columns)
+            self._terminal.resize((rows, columns))
             self._root.setwinsize(rows, columns)
             self._restores |= first
             self._had_terminal |= first
