@@ -333,13 +333,14 @@ class Session:
 
     def ask(self, text: str, until: Patterns, *, timeout: Timeout = TIMEOUT) -> str:
         """Enter `text` in a REPL, and return what it prints before `until`, without the echo."""
-        reply, self._stream = self._asker.ask(text, as_tuple(until), Deadline(timeout))
+        reply, offset = self._asker.ask(text, as_tuple(until), Deadline(timeout))
+        self._stream.skip_to(offset)
         return reply
 
     def run(self, command: str, timeout: Timeout = None, *, escapes: bool = False) -> Result:
         """Run a command in the session's shell. With `escapes`, the output keeps its colours."""
         result, offset = self._shell.run(encode(command), escapes, Deadline(timeout))
-        self._stream = Stream(self._reader, offset)
+        self._stream.skip_to(offset)
         return result
 
     def screen(self, *, fresh: bool = False, timeout: Timeout = TIMEOUT) -> Screen:

@@ -1,13 +1,10 @@
-"""Escape scanning and matching give one answer however the output is split."""
-
-import re
+"""Escape scanning gives one answer however the output is split."""
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.splitting import splits
 from zmxsession._output.escapes import ModeScanner, OscScanner
-from zmxsession._output.matching import SPAN, Search, Transcript
 from zmxsession._output.output import OutputLog
 from zmxsession._output.ring import Ring
 from zmxsession._protocol.markers import exit_marker
@@ -19,24 +16,6 @@ SEQUENCES = [
 FRAGMENTS = [b"\x1b", b"[", b"]", b"\r", b"\n", b"\xff", b"\xe4", b"\x07", b"\x18", b"\\", b"7;"]
 WORDS = ["a", " ", "你好", "😀", "\n"]
 noise = st.lists(st.sampled_from(SEQUENCES + FRAGMENTS + [w.encode() for w in WORDS])).map(b"".join)
-
-
-def text_of(pieces):
-    transcript = Transcript()
-    for piece in [*pieces, b"\x18<end>"]:
-        transcript.feed(piece)
-    return transcript.consume(Search(("\x18<end>",))).before
-
-
-@given(st.lists(st.sampled_from(SEQUENCES + WORDS)), st.data())
-def test_only_the_text_is_left(parts, data):
-    stream = b"".join(p.replace("\n", "\r\n").encode() if isinstance(p, str) else p for p in parts)
-    assert text_of(data.draw(splits(stream))) == "".join(p for p in parts if isinstance(p, str))
-
-
-@given(noise, st.data())
-def test_malformed_output_gives_the_same_text_however_it_is_split(stream, data):
-    assert text_of(data.draw(splits(stream))) == text_of([stream])
 
 
 @given(noise, st.data())
@@ -60,66 +39,12 @@ def test_osc_sequences_end_with_bel_or_st_and_are_limited():
     assert OscScanner(limit=4).feed(stream) == [(1, "abcd"), (2, "a;b"), None]
 
 
-def test_carriage_returns_at_line_ends_go_and_others_stay():
-    assert text_of([b"a\r\r\n\x1b[?2004l\rb\rc\r\n"]) == "a\nb\rc\n"
-
-
 @given(st.lists(st.binary(max_size=40)))
 def test_a_ring_holds_the_end_of_the_stream(pieces):
     ring, whole = Ring(16), b"".join(pieces)
     for piece in pieces:
         ring.append(piece)
     assert ring.read(ring.start, ring.end) == whole[-16:]
-
-
-def test_the_earliest_match_wins_and_the_rest_stays():
-    transcript = Transcript()
-    transcript.feed("一 two=2 (y/n)".encode())
-    match = transcript.consume(Search(("(y/n)", re.compile(r"(\w+)=(\d)"))))
-    assert (match.index, match.text, match.before, match.groups) == (
-        1,
-        "two=2",
-        "一 ",
-        ("two", "2"),
-    )
-    assert transcript.consume(Search(("two", "(y/n)"))).before == " "
-
-
-@given(st.integers(0, 3 * SPAN))
-def test_a_match_in_a_backlog_is_whole_wherever_it_falls(filler):
-    transcript = Transcript()
-    transcript.feed(("好" * filler + "1234567890!").encode())
-    match = transcript.consume(Search((re.compile(r"\d+"),)))
-    assert (len(match.before), match.text, match.dropped) == (filler, "1234567890", False)
-
-
-def test_a_window_edge_is_not_the_start_of_the_text():
-    transcript, search = Transcript(), Search((re.compile("^x"),))
-    for piece in (b"a", b"x" * 2 * SPAN, b"x"):
-        transcript.feed(piece)
-        assert transcript.consume(search) is None
-
-
-def test_each_character_is_searched_a_bounded_number_of_times():
-    class Counting:
-        searched = 0
-
-        def search(self, text, start):
-            self.searched += len(text)
-
-    pattern = Counting()
-    transcript, search = Transcript(), Search((pattern,))
-    for _ in range(400):
-        transcript.feed(b"x" * SPAN)
-        transcript.consume(search)
-    assert pattern.searched < 2.1 * 400 * SPAN
-
-
-def test_a_match_says_when_earlier_output_is_missing():
-    transcript = Transcript(limit=8)
-    transcript.feed(b"0123456789ab")
-    assert transcript.consume(Search(("a",))).dropped
-    assert not transcript.consume(Search(("b",))).dropped
 
 
 @given(noise, st.data())

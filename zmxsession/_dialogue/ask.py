@@ -7,8 +7,9 @@ from .._errors import OutputLost
 from .._input import keys
 from .._input.turn import Turn
 from .._output import escapes
-from .._output.matching import Pattern, Search
+from .._output.matching import Pattern
 from .._output.ring import LIMIT
+from .._output.search import Search
 from .._output.stream import Stream
 from .._screen import screens
 from .._values import Match
@@ -31,8 +32,8 @@ class Asker:
         self._seen_ready = False
         self._line_reader: int | None = None  # a process group that reads without showing it
 
-    def ask(self, text: str, until: tuple[Pattern, ...], deadline: Deadline) -> tuple[str, Stream]:
-        """The reply, and the output that follows the match."""
+    def ask(self, text: str, until: tuple[Pattern, ...], deadline: Deadline) -> tuple[str, int]:
+        """The reply, and the offset of the output that follows the match."""
         parts, text, earlier = self._parts, keys.as_text(text), ""
         with parts.dialogue_file() as note, parts.dialogue(note, deadline):
             ready = self._await_ready(deadline)
@@ -62,7 +63,7 @@ class Asker:
         whole = match.before + match.text
         is_prompt = len(prompt) > len(match.text) and whole.endswith(prompt)
         reply = whole.removesuffix(prompt) if is_prompt else match.before
-        return (earlier + _without_zsh_mark(reply)).strip("\n"), stream
+        return (earlier + _without_zsh_mark(reply)).strip("\n"), stream.consumed
 
     def _await_ready(self, deadline: Deadline) -> bool:
         """Wait until the program reads, so that no earlier output can pass for the reply."""
@@ -153,13 +154,11 @@ class Asker:
                         Stream(reader, offset + (found or 0)),
                         Search(until),
                     )
-            stream.transcript.spaces = True
-            if start is not None and (match := stream.look(search)):
-                stream.transcript.spaces = False
+            if start is not None and (match := stream.look(search, deadline)):
                 return match, stream
             if over or deadline.expired:
-                stream.look(search)
-                raise stream.failure(until, deadline)
+                stream.look(search, deadline)
+                raise stream.failure(search, deadline)
             reader.wait_for_output(end, deadline)
 
     def _reply_so_far(self, offset: int, echo: bytes | None, prompt: str) -> str:
@@ -168,11 +167,8 @@ class Asker:
         start = 0 if echo is None else reply_start(reader.read(offset, LIMIT)[0] or b"", echo)
         if start is None:
             return ""
-        stream = Stream(reader, offset + start)
-        stream.look(Search((re.compile("(?!)"),)))
-        if stream.transcript.dropped:
+        if (text := Stream(reader, offset + start).rest()) is None:
             raise OutputLost("part of the reply to an earlier line was dropped: see history()")
-        text = stream.transcript.tail(LIMIT)
         if prompt and text.endswith(prompt):
             return _without_zsh_mark(text.removesuffix(prompt))
         return text[: text.rfind("\n") + 1]

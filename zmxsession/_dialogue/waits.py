@@ -20,14 +20,11 @@ _REACTION = 2.0  # how long a program that has printed nothing since an input ma
 def expect(
     parts: Parts, stream: Stream, patterns: tuple[Pattern, ...], deadline: Deadline
 ) -> Match:
-    reader, search = parts.reader, stream.search_for(patterns)
-    while True:
-        over, end = reader.over, reader.output.end
-        if match := stream.look(search):
+    with stream.searching(patterns) as search:
+        if match := stream.wait(search, deadline):
             return match
-        if over or deadline.expired:
-            raise stream.failure(patterns, deadline, "" if over else _screen_hint(parts, patterns))
-        reader.wait_for_output(end, deadline)
+        hint = "" if parts.reader.over or search.unfinished else _screen_hint(parts, patterns)
+        raise stream.failure(search, deadline, hint)
 
 
 def _screen_hint(parts: Parts, patterns: tuple[Pattern, ...]) -> str:

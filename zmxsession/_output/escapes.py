@@ -8,9 +8,13 @@ BRACKETED_PASTE = 2004
 
 # As in a terminal, ESC, CAN and SUB end any sequence. So none holds a second ESC, and only the
 # last ESC of a piece can start an unfinished one.
-_SEQUENCE = re.compile(
-    rb"\x1b(?:\[[ -?]*[@-~]?|\][^\a\x18\x1a\x1b]*\a?|[PX^_][^\x18\x1a\x1b]*|[ -/]*[0-~]?)"
-)
+_BODY = rb"\[[ -?]*[@-~]?|\][^\a\x18\x1a\x1b]*\a?|[PX^_][^\x18\x1a\x1b]*|[ -/]*[0-~]?"
+_COLOUR = rb"\[[0-;]*+m"  # most sequences are these, so they are tried first
+_MOVE = rb"(?:\[(?:[0-9]{0,3}(?:;[0-9]{0,3})?[A-H`df]|u)|8)"
+_LONGEST_MOVE = len("\x1b[999;999H")
+MOVE = re.compile(f"\x1b({_MOVE.decode()})")  # of the cursor
+_SEQUENCE = re.compile(rb"\x1b(?:%s|%s)" % (_COLOUR, _BODY))
+_NO_MOVE = re.compile(rb"\x1b(?:%s|(?!%s)(?:%s))" % (_COLOUR, _MOVE, _BODY))
 _UNFINISHED = re.compile(rb"\x1b(?:\[[ -?]*|\][^\a\x18\x1a]*|[PX^_][^\x18\x1a]*|[ -/]*)")
 _WATCHED = re.compile(rb"\x1b(?:\[\?([0-9;]{1,64})([hl])|\[6n|c)")
 _LONGEST_WATCHED = 68
@@ -18,16 +22,15 @@ _LONGEST_WATCHED = 68
 
 def opening(sequence: bytes) -> bytes:
     """What must be kept of an unfinished sequence to know its kind, or a short one whole."""
-    return sequence if len(sequence) <= 8 else sequence[:2] + b" " * 7
+    return sequence if len(sequence) < _LONGEST_MOVE else sequence[:2].ljust(_LONGEST_MOVE)
 
 
 def strip(data: bytes) -> bytes:
     return _SEQUENCE.sub(b"", data) if b"\x1b" in data else data
 
 
-def forward_as_spaces(data: bytes) -> bytes:
-    """Some editors draw a blank, such as a prompt's last, by moving the cursor over it."""
-    return re.sub(rb"\x1b\[(\d{0,3})C", lambda found: b" " * int(found[1] or 1), data)
+def strip_all_but_moves(data: bytes) -> bytes:
+    return b"".join(_NO_MOVE.split(data))  # a tenth faster than `sub`
 
 
 def unfinished(data: bytes) -> bytes:

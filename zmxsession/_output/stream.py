@@ -1,61 +1,139 @@
 """The output that `expect` searches and consumes."""
 
+import contextlib
+from collections.abc import Iterator
+
 from .._deadline import Deadline
 from .._errors import SessionExited, WaitTimeout
 from .._host.lock import Lock
 from .._values import Match
 from . import matching
-from .matching import Pattern, Search, Transcript
+from .held import SHOWN, HeldText
+from .matching import Pattern
 from .reader import Reader
+from .search import Search
 
-_READ = 256 << 10
-_SHOWN = 1000  # how much output an error shows
+LIMIT = 8 << 20  # characters that are held, and so the longest match
+
+_GRACE = 0.25  # seconds in which to search what has already come, however short the timeout
+_REST = 3  # a search that must be repeated takes a quarter of the time at most
 
 
 class Stream:
-    """The output from some offset on, for any number of threads to consume."""
+    """The output from some offset on, for any number of threads to consume.
 
-    def __init__(self, reader: Reader, offset: int) -> None:
+    A match consumes the text up to its end, so each piece of output satisfies one search.
+    """
+
+    def __init__(self, reader: Reader, offset: int, limit: int = LIMIT) -> None:
         self._reader = reader
-        self._lock = Lock()  # guards the transcript; never held while waiting
-        self.transcript = Transcript(offset)
-        self._search: Search | None = None
+        self._lock = Lock()  # guards all below; never held while searching or waiting
+        self._text = HeldText(reader.read, offset, limit)
+        self._skip = offset  # the offset before which no new search looks
+        self._floor: int | None = 0  # the same as a position, once that is known
+        self._running: set[Search] = set()
+        self._last: Search | None = None
 
-    def search_for(self, patterns: tuple[Pattern, ...]) -> Search:
-        """A search that goes on where the last one for the same patterns timed out."""
-        search = self._search
-        if search is None or search.patterns != patterns:
-            search = self._search = Search(patterns)
-        return search
-
-    def look(self, search: Search) -> Match | None:
-        """Search the output that has come so far."""
-        transcript, end = self.transcript, self._reader.output.end
+    def skip_to(self, offset: int) -> None:
+        """Start later searches at `offset`, if that is forward. Those under way miss nothing."""
         with self._lock:
-            while True:
-                while transcript.offset < end and transcript.backlog(search) < _READ:
-                    data, offset = self._reader.read(transcript.offset, _READ)
-                    if data is None:
-                        transcript.skip_to(offset)
-                    else:
-                        transcript.feed(data)
-                match = transcript.consume(search)
-                if match or transcript.offset >= end:
+            if offset > self._skip:
+                self._skip, self._floor = offset, None
+
+    @contextlib.contextmanager
+    def searching(self, patterns: tuple[Pattern, ...]) -> Iterator[Search]:
+        """A search for `look`. It goes on where the last one for the same patterns stopped."""
+        with self._lock:
+            if self._floor is None:
+                if not self._running and self._skip >= self._text.offset:
+                    self._text.restart(self._skip)  # nobody needs the output between
+                self._floor = self._text.position_of(self._skip)
+            search, self._last = self._last, None
+            if not search or search.patterns != patterns or search.floor != self._floor:
+                search = Search(patterns, self._floor)
+            self._running.add(search)
+        try:
+            yield search
+        finally:
+            with self._lock:
+                self._running.discard(search)
+                self._last = search
+
+    def wait(self, search: Search, deadline: Deadline) -> Match | None:
+        """Consume the first match. Gives None at the deadline, or at the end of the output."""
+        reader = self._reader
+        while True:
+            over, end = reader.over, reader.output.end
+            match = self.look(search, deadline)
+            if match or over or deadline.expired:
+                return match
+            if search.repeated:
+                reader.wait(lambda: reader.over, deadline.within(_REST * search.repeated))
+            reader.wait_for_output(end, deadline)
+
+    def look(self, search: Search, deadline: Deadline, consume: bool = True) -> Match | None:
+        """The first match in the output that has come so far."""
+        text, arrived, deadline = self._text, self._reader.output.end, deadline.at_least(_GRACE)
+        while True:
+            with self._lock:
+                if search.first != (first := max(text.consumed, search.floor)):
+                    search.begin(first)
+                wanted = search.wanted
+                while text.offset < arrived and text.end < wanted:
+                    text.extend()
+                end = min(wanted, text.end)
+                complete = end == text.end and text.offset >= arrived
+            found = search.look(self._read, end, complete, text.limit, deadline)
+            with self._lock:
+                if text.consumed > first:  # another thread was quicker
+                    continue
+                if found:
+                    match = text.match(first, found)
+                    if consume:
+                        text.consume(found.start + len(found.text))
+                    search.begin(first)
                     return match
+                text.drop_before(end - text.limit)
+            search.unfinished = deadline.expired
+            if complete or search.unfinished:
+                return None
 
-    def failure(
-        self, patterns: tuple[Pattern, ...], deadline: Deadline, hint: str = ""
-    ) -> Exception:
-        """The error for a wait that ended without a match."""
-        wanted = matching.describe(patterns)
+    @property
+    def consumed(self) -> int:
+        """The offset of the output that follows the last match."""
         with self._lock:
-            if self.transcript.dropped:
+            return self._text.offset_of(self._text.consumed)
+
+    def rest(self) -> str | None:
+        """All the text that has come and is not consumed, or None if part of it is lost."""
+        text, arrived = self._text, self._reader.output.end
+        with self._lock:
+            while text.offset < arrived and text.end - text.consumed <= text.limit:
+                text.extend()
+            if text.end - text.consumed > text.limit or text.dropped_since(text.consumed):
+                return None
+            return text.read(text.consumed, text.end)[1]
+
+    def failure(self, search: Search, deadline: Deadline, hint: str = "") -> Exception:
+        """The error for a wait that ended without a match."""
+        wanted, text = matching.describe(search.patterns), self._text
+        with self._lock:
+            if text.dropped_since(search.first):
                 hint += (
                     " Some output was dropped unsearched: it passed the limit, or came in a gap."
                 )
-            context = f"{hint}\nLast output:\n{self.transcript.tail(_SHOWN)}"
+            context = f"{hint}\nLast output:\n{text.read(text.end - SHOWN, text.end)[1]}"
+        if search.unfinished:
+            return WaitTimeout(
+                f"the search for {wanted} did not get through the output in {deadline}: "
+                f"wait longer, or use a simpler pattern.{context}"
+            )
         try:
             self._reader.check()
         except SessionExited as error:
             return SessionExited(f"{error} before {wanted} appeared.{context}")
         return WaitTimeout(f"{wanted} did not appear in {deadline}.{context}")
+
+    def _read(self, start: int, end: int) -> tuple[int, str]:
+        with self._lock:
+            return self._text.read(start, end)
