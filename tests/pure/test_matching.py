@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from harness.splitting import splits
 from zmxsession._deadline import Deadline
 from zmxsession._output import search as search_module
+from zmxsession._output import stream as stream_module
 from zmxsession._output.held import HeldText
 from zmxsession._output.stream import Stream
 
@@ -121,8 +122,9 @@ def by_re(patterns, text):
 @pytest.mark.parametrize("seed", range(4))
 def test_any_patterns_on_any_pieces_give_what_re_search_gives(seed, monkeypatch):
     chance = random.Random(seed)
-    for name, size in (("_SHORT", 1), ("_LONGEST_STEP", 3), ("_STRIDE", 1 + seed)):
+    for name, size in (("SHORT", 1), ("_LONGEST_STEP", 3), ("_STRIDE", 1 + seed)):
         monkeypatch.setattr(search_module, name, size)  # so that short texts cross every edge
+    monkeypatch.setattr(stream_module, "SHORT", seed % 4)
     for _ in range(400):
         patterns = [random_pattern(chance) for _ in range(chance.choice([1, 1, 2, 3]))]
         output, text = Output(), ""

@@ -14,7 +14,9 @@ _MOVE = rb"(?:\[(?:[0-9]{0,3}(?:;[0-9]{0,3})?[A-H`df]|u)|8)"
 _LONGEST_MOVE = len("\x1b[999;999H")
 MOVE = re.compile(f"\x1b({_MOVE.decode()})")  # of the cursor
 _SEQUENCE = re.compile(rb"\x1b(?:%s|%s)" % (_COLOUR, _BODY))
-_NO_MOVE = re.compile(rb"\x1b(?:%s|(?!%s)(?:%s))" % (_COLOUR, _MOVE, _BODY))
+# Starting a match costs most, so each takes in some more colours, and captures the text between.
+_MORE_COLOURS = rb"([^\x1b]*+)(?:\x1b%s|)" % _COLOUR * 5
+_NO_MOVE = re.compile(rb"\x1b(?:%s|(?!%s)(?:%s))%s" % (_COLOUR, _MOVE, _BODY, _MORE_COLOURS))
 _UNFINISHED = re.compile(rb"\x1b(?:\[[ -?]*|\][^\a\x18\x1a]*|[PX^_][^\x18\x1a]*|[ -/]*)")
 _WATCHED = re.compile(rb"\x1b(?:\[\?([0-9;]{1,64})([hl])|\[6n|c)")
 _LONGEST_WATCHED = 68
@@ -30,7 +32,7 @@ def strip(data: bytes) -> bytes:
 
 
 def strip_all_but_moves(data: bytes) -> bytes:
-    return b"".join(_NO_MOVE.split(data))  # a tenth faster than `sub`
+    return b"".join(_NO_MOVE.split(data))
 
 
 def unfinished(data: bytes) -> bytes:

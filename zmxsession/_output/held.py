@@ -71,6 +71,9 @@ class HeldText:
     def read(self, start: int, end: int) -> tuple[int, str]:
         """The text between two positions, and where it starts: later, if the rest is dropped."""
         start, pieces = max(start, self.start), self._pieces
+        position, _, _, text = pieces[-1]
+        if position <= start <= end:
+            return start, text[start - position : end - position]
         first, last = self._index(start, _POSITION), self._index(end, _POSITION)
         return start, "".join(
             [
@@ -88,14 +91,15 @@ class HeldText:
 
     def consume(self, end: int) -> None:
         self.consumed = end
-        self.drop_before(end - SHOWN)
+        if len(self._pieces) > 1:
+            self.drop_before(end - SHOWN)
 
     def drop_before(self, position: int) -> None:
         if position > self.start:
             self.start = position
             del self._pieces[: self._index(position, _POSITION)]
 
-    def dropped_since(self, position: int) -> bool:
+    def lost_since(self, position: int) -> bool:
         """Whether any text from a position on is missing."""
         return position < self.start or position <= self._gap
 

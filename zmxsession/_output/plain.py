@@ -30,6 +30,8 @@ class Pen(NamedTuple):
         """The text, after a space if it is a word placed apart; and the pen after it."""
         if not text:
             return text, self
+        if text[-1] == "\n" and not self.moved:
+            return text, _LINE_START
         row, column, written = (*self.moved, "") if self.moved else self[:3]
         written = (written + text[-_WIDEST:])[-_WIDEST:]
         line_start = max(written.rfind("\n"), written.rfind("\r")) + 1
@@ -67,6 +69,9 @@ class Pen(NamedTuple):
         return spaces, Pen(row, column, "", self.in_word and not spaces)
 
 
+_LINE_START = Pen()
+
+
 class Carry(NamedTuple):
     """All that one piece of output leaves for the next."""
 
@@ -74,7 +79,7 @@ class Carry(NamedTuple):
     partial: bytes = b""  # the start of a character
     held: str = ""  # a CR that may belong to a line end
     line_start: bool = True
-    pen: Pen = Pen()
+    pen: Pen = _LINE_START
 
 
 def decode(data: bytes, carry: Carry) -> tuple[str, Carry]:

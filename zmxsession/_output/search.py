@@ -7,12 +7,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .._deadline import Deadline
-from . import matching
 from .matching import Pattern
 
 Read = Callable[[int, int], tuple[int, str]]  # see `HeldText.read`
 
-_SHORT = 2 << 10  # so little text is quick to search whole, again and again
+SHORT = 2 << 10  # so little text is quick to search whole, again and again
 _LONGEST_STEP = 256 << 10
 _STRIDE = 8 << 10  # `re` cannot be interrupted, so it gets this much text to choose a start from
 
@@ -31,26 +30,22 @@ class Search:
         self.patterns = patterns
         self.floor = floor  # no text before this is searched
         self.unfinished = False  # whether time ran out before the end of the text
+        self.repeated = 0.0  # seconds last spent on a long stretch that must be searched again
         self.begin(floor)
 
     def begin(self, first: int) -> None:
         """Forget all progress, and take the text to start at `first`."""
         self.first = self._searched = first
-        self._step = _SHORT
+        self._step = SHORT
         self._hunts: list[_Literal | _Expression] = []
 
     @property
     def wanted(self) -> int:
         """Where the text for the next `look` should end. An undecided stretch doubles."""
         if not self._hunts:
-            return self.first + _SHORT
+            return self.first + SHORT
         undecided = self._searched - min(hunt.resume for hunt in self._hunts)
         return self._searched + max(self._step, undecided)
-
-    @property
-    def repeated(self) -> float:
-        """The seconds that the last `look` spent on a long stretch that it must search again."""
-        return sum(hunt.repeated for hunt in self._hunts)
 
     def look(
         self, read: Read, end: int, complete: bool, limit: int, deadline: Deadline
@@ -61,11 +56,6 @@ class Search:
         `limit` is decided as if it were.
         """
         if not self._hunts:
-            if complete:
-                start, text = read(self.first, end)
-                if not (match := matching.find(self.patterns, text)):
-                    return None
-                return Found(start + len(match.before), match.index, match.text, match.groups)
             self._hunts = [
                 (_Literal(number, pattern, self.first))
                 if isinstance(pattern, str)
@@ -80,6 +70,7 @@ class Search:
                 best = min(best or found, found)
             elif not final or deadline.expired:
                 undecided = min(undecided, hunt.resume)
+        self.repeated = sum(hunt.repeated for hunt in self._hunts)
         return best if best and best.start < undecided else None
 
 

@@ -11,7 +11,7 @@ from . import matching
 from .held import SHOWN, HeldText
 from .matching import Pattern
 from .reader import Reader
-from .search import Search
+from .search import SHORT, Search
 
 LIMIT = 8 << 20  # characters that are held, and so the longest match
 
@@ -73,7 +73,23 @@ class Stream:
 
     def look(self, search: Search, deadline: Deadline, consume: bool = True) -> Match | None:
         """The first match in the output that has come so far."""
-        text, arrived, deadline = self._text, self._reader.output.end, deadline.at_least(_GRACE)
+        text, arrived = self._text, self._reader.output.end
+        with self._lock:  # a short reply is the usual case, and needs no record of progress
+            first = max(text.consumed, search.floor)
+            if text.offset < arrived and text.end - first < SHORT:
+                text.extend()
+            if text.offset >= arrived and text.end - first < SHORT and not text.lost_since(first):
+                match = matching.find(search.patterns, text.read(first, text.end)[1])
+                if match and consume:
+                    text.consume(first + len(match.before) + len(match.text))
+                search.unfinished = False
+                return match
+        return self._look_in_steps(search, arrived, deadline.at_least(_GRACE), consume)
+
+    def _look_in_steps(
+        self, search: Search, arrived: int, deadline: Deadline, consume: bool
+    ) -> Match | None:
+        text = self._text
         while True:
             with self._lock:
                 if search.first != (first := max(text.consumed, search.floor)):
@@ -110,7 +126,7 @@ class Stream:
         with self._lock:
             while text.offset < arrived and text.end - text.consumed <= text.limit:
                 text.extend()
-            if text.end - text.consumed > text.limit or text.dropped_since(text.consumed):
+            if text.end - text.consumed > text.limit or text.lost_since(text.consumed):
                 return None
             return text.read(text.consumed, text.end)[1]
 
@@ -118,7 +134,7 @@ class Stream:
         """The error for a wait that ended without a match."""
         wanted, text = matching.describe(search.patterns), self._text
         with self._lock:
-            if text.dropped_since(search.first):
+            if text.lost_since(max(text.consumed, search.floor)):
                 hint += (
                     " Some output was dropped unsearched: it passed the limit, or came in a gap."
                 )
