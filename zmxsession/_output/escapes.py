@@ -12,11 +12,12 @@ _BODY = rb"\[[ -?]*[@-~]?|\][^\a\x18\x1a\x1b]*\a?|[PX^_][^\x18\x1a\x1b]*|[ -/]*[
 _COLOUR = rb"\[[0-;]*+m"  # most sequences are these, so they are tried first
 _MOVE = rb"(?:\[(?:[0-9]{0,3}(?:;[0-9]{0,3})?[A-H`df]|u)|8)"
 _LONGEST_MOVE = len("\x1b[999;999H")
+LONE_CR = re.compile(rb"\r(?!\n)")
 MOVE = re.compile(f"\x1b({_MOVE.decode()})")  # of the cursor
 _SEQUENCE = re.compile(rb"\x1b(?:%s|%s)" % (_COLOUR, _BODY))
 # Starting a match costs most, so each takes in some more colours, and captures the text between.
-_MORE_COLOURS = rb"([^\x1b]*+)(?:\x1b%s|)" % _COLOUR * 5
-_NO_MOVE = re.compile(rb"\x1b(?:%s|(?!%s)(?:%s))%s" % (_COLOUR, _MOVE, _BODY, _MORE_COLOURS))
+MORE_COLOURS = rb"([^\x1b]*+)(?:\x1b%s|)" % _COLOUR * 5
+_NO_MOVE = re.compile(rb"\x1b(?:%s|(?!%s)(?:%s))%s" % (_COLOUR, _MOVE, _BODY, MORE_COLOURS))
 _UNFINISHED = re.compile(rb"\x1b(?:\[[ -?]*|\][^\a\x18\x1a]*|[PX^_][^\x18\x1a]*|[ -/]*)")
 _WATCHED = re.compile(rb"\x1b(?:\[\?([0-9;]{1,64})([hl])|\[6n|c)")
 _LONGEST_WATCHED = 68

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from . import escapes
 
-_LONE_CR = re.compile(rb"\r(?!\n)")
 _WIDEST = 1000  # no terminal has more columns
 _UNKNOWN_ROW = -1 << 30  # far from any row that a move can name
 
@@ -90,7 +89,7 @@ def decode(data: bytes, carry: Carry) -> tuple[str, Carry]:
         escape = escapes.opening(escapes.unfinished(data))
         data = escapes.strip_all_but_moves(data)
     data = partial + data
-    if not _LONE_CR.search(data):
+    if not escapes.LONE_CR.search(data):
         data = data.replace(b"\r", b"")  # several times as fast as replacing CR LF
     text, used = codecs.utf_8_decode(data, "replace", False)
     text, pen = _follow_moves(text, pen) if b"\x1b" in data else pen.write(text)

@@ -88,7 +88,7 @@ class Emulator:
 
     def resize(self, size: tuple[int, int]) -> None:
         """Change the size, and wrap the primary screen's lines anew."""
-        if self._number(Data.CURSOR_AT_PROMPT) and self._number(Data.BETWEEN_SEQUENCES):
+        if self._number(Data.CURSOR_AT_PROMPT) and self.between_sequences:
             self.feed(_END_PROMPT)  # ghostty can clear a marked prompt, which zmx never does
         check(self._library.ghostty_terminal_resize(self.handle, size[1], size[0], *CELL_PIXELS))
         self._deliver_answers()
@@ -126,6 +126,25 @@ class Emulator:
         text = self._format(self._plain, self._rows(0)).decode(errors="replace").rstrip("\n")
         return text.split("\n") if text else []
 
+    @property
+    def scrollback_rows(self) -> int:
+        return self._number(Data.SCROLLBACK_ROWS)
+
+    @property
+    def between_sequences(self) -> bool:
+        """Whether the output so far ends outside any sequence or character."""
+        return bool(self._number(Data.BETWEEN_SEQUENCES))
+
+    def text_from(self, row: int) -> str:
+        """The text from a row on, with wrapped lines whole and printed spaces kept.
+
+        Row 0 is the scrollback's first.
+        """
+        options = _options(PLAIN)
+        options.unwrap, options.trim = True, False
+        rows = range(row, self._rows(0).stop)
+        return self._format(options, rows).decode(errors="replace").rstrip("\n")
+
     def history(self, format: int) -> bytes:
         """The scrollback and the screen, as zmx's History gives them."""
         return self._format(_options(format), None)
@@ -136,7 +155,7 @@ class Emulator:
 
     def snapshot(self) -> bytes:
         """What restores the scrollback, the screen and the modes on a person's terminal."""
-        if not (above := self._number(Data.SCROLLBACK_ROWS)):
+        if not (above := self.scrollback_rows):
             return self.capture(VT, 0)
         scrollback = self._format(_options(VT, state=False), range(above))
         return scrollback + b"\x1b[0m" + b"\r\n" * self.size[0] + b"\x1b[H" + self.capture(VT, 0)
@@ -210,7 +229,7 @@ class Emulator:
                 self._on_answer(answer)
 
     def _rows(self, scrollback: int) -> range:
-        above = self._number(Data.SCROLLBACK_ROWS)
+        above = self.scrollback_rows
         return range(max(above - scrollback, 0), above + self._number(Data.ROWS))
 
     def _format(self, options: ghostty.FormatOptions, rows: range | None) -> bytes:
