@@ -33,6 +33,7 @@ def test_queries_are_answered_in_order_as_of_the_query():
         (b"\x1b[5n", b"\x1b[0n"),
         (b"\x1b[18t", b"\x1b[8;5;20t"),
         (b"\x1b[?2026$p", b"\x1b[?2026;2$y"),
+        (b"\x1b[?2048$p", b"\x1b[?2048;0$y"),
         (b"\x1b]11;?\a", b"\x1b]11;rgb:2828/2c2c/3434\a"),
         (b"\x1b[?996n", b"\x1b[?997;1n"),
         (b"\x1b[>1u\x1b[?u", b"\x1b[?1u"),

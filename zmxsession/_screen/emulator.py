@@ -21,6 +21,9 @@ FOREGROUND, BACKGROUND = (0xE5, 0xE5, 0xE5), (0x28, 0x2C, 0x34)
 _LONGEST_SEQUENCE = 64 << 10
 _IGNORE_REST_OF_STRING = b"\x18\x1b]99999;"
 _END_PROMPT = b"\x1b]133;D\a"
+# Asked about sizes sent as input (2048) or the mouse in pixels (1016), say that they are unknown.
+# Textual would rely on both, and a person who attaches later may have neither, or other pixels.
+_DISOWNED = {b"\x1b[?%d;2$y" % mode: b"\x1b[?%d;0$y" % mode for mode in (1016, 2048)}
 
 
 class Emulator:
@@ -226,7 +229,7 @@ class Emulator:
             answers = self._answers.copy()
             self._answers.clear()
             for answer in answers:
-                self._on_answer(answer)
+                self._on_answer(_DISOWNED.get(answer, answer))
 
     def _rows(self, scrollback: int) -> range:
         above = self.scrollback_rows
