@@ -39,6 +39,6 @@ def contents_of(folder):
 
 
 def files_of(zmx):
-    """All that is in the socket directory, apart from the two folders and zmx's general log."""
+    """All that is in the socket directory, apart from our folders and zmx's general log."""
     found = {str(path.relative_to(zmx.socket_dir)) for path in _paths_in(zmx.socket_dir)}
-    return sorted(found - {".zmxsession", "logs", "logs/zmx.log"})
+    return sorted(found - {".zmxsession", ".zmxsession/output", "logs", "logs/zmx.log"})

@@ -20,7 +20,7 @@ def client(zmx, name, output=False):
 def detach_all(zmx, name):
     """What `zmx detach` does."""
     with client(zmx, name) as connection:
-        connection.part((Tag.DETACH_ALL, b""), deadline=Deadline(10))
+        connection.send_last((Tag.DETACH_ALL, b""), deadline=Deadline(10))
 
 
 def daemon_of(session):

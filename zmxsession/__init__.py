@@ -20,11 +20,12 @@ if TYPE_CHECKING:
         ZmxError,
         ZmxUnavailable,
     )
-    from ._events import Event, Exited, Gap, Osc, Output, ScreenAppended, ScreenReset
+    from ._events import Event, Exited, Gap, Osc, Output, Resized, ScreenAppended, ScreenReset
     from ._follow import Events
+    from ._screen.screen import Screen
     from ._session import Session
     from ._spawn import spawn
-    from ._values import ExitStatus, Match, Probe, Result, Screen, SessionInfo, State
+    from ._values import ExitStatus, Match, Probe, Result, SessionInfo, State
     from ._zmx import Zmx
 
 __version__ = "0.1.0"
@@ -33,6 +34,7 @@ __all__ = [
     "Session", "Zmx", "Startup", "spawn", "botmux",
     "ExitStatus", "Match", "Probe", "Result", "Screen", "SessionInfo", "State",
     "Events", "Event", "Exited", "Gap", "Osc", "Output", "ScreenAppended", "ScreenReset",
+    "Resized",
     "ZmxError", "DeliveryUnknown", "InputRefused", "InvalidArgument", "LaunchFailed", "NotOwner",
     "OutputLost", "SessionExists", "SessionExited", "SessionNotFound", "SessionUnreachable",
     "UnsupportedDaemon", "WaitTimeout", "ZmxUnavailable",
@@ -40,7 +42,7 @@ __all__ = [
 
 _HOMES = {
     "Session": "_session", "Zmx": "_zmx", "Startup": "_daemon.program", "spawn": "_spawn",
-    "Events": "_follow",
+    "Events": "_follow", "Screen": "_screen.screen",
 }  # fmt: skip
 
 if not TYPE_CHECKING:

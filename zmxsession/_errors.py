@@ -84,6 +84,13 @@ class DeliveryUnknown(ZmxError, OSError):
 
 
 class OutputLost(ZmxError, RuntimeError):
-    """A result would be incomplete: the output was too long, or the connection dropped."""
+    """A result would be incomplete: the output is too long, or is no longer held.
+
+    From `transcript`, `position` is where the output that is held goes on.
+    """
 
     exit_code = 111
+
+    def __init__(self, message: str, position: int | None = None) -> None:
+        super().__init__(message)
+        self.position = position

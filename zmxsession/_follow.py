@@ -1,43 +1,57 @@
 """The iterator behind `Session.events`. It does its work in the consumer's thread."""
 
-import time
 from collections import deque
+from collections.abc import Iterable
 
 from ._deadline import Deadline
-from ._dialogue.parts import Parts
 from ._errors import InvalidArgument, SessionExited, SessionUnreachable, WaitTimeout
 from ._events import Event, Exited, Gap, Osc, Output, ScreenAppended, ScreenReset
-from ._output.escapes import OscScanner
-from ._protocol import markers
-from ._screen import screens
+from ._output import osc
+from ._output.reader import Reader
+from ._output.splitter import Splitter
+from ._output.tape import Tape
+from ._screen.growth import Growth
+from ._screen.poller import Poller
 from ._shortages import explains_shortages
 
 _KINDS = frozenset({Output, Osc, ScreenAppended, ScreenReset, Gap, Exited})
-_READ = 64 << 10
-_STALEST = 0.25  # how long a flood of output may keep screen events waiting
+_READ = 256 << 10
+_LOOKS_BACK = (4 << 10, osc.REACH)  # for the start of a command that a consumer resumes inside
 
 
 @explains_shortages
 class Events:
-    """A blocking iterator for one consumer. A timeout leaves it usable."""
+    """A blocking iterator for one consumer, from `Session.events`. A timeout leaves it usable."""
 
     def __init__(
-        self, parts: Parts, kinds: tuple[type, ...], timeout: float | None, owner: object
+        self,
+        reader: Reader,
+        tape: Tape,
+        poller: Poller,
+        *,
+        kinds: tuple[type, ...],
+        offset: int | None,
+        timeout: float | None,
+        owner: object,
     ) -> None:
         if not _KINDS.issuperset(kinds):
             raise InvalidArgument("the kinds of event are the classes Output, Osc, Gap and so on")
-        self._parts = parts
+        self._reader, self._tape = reader, tape
         self._owner = owner  # a handle closes when nothing refers to it
         self._kinds = frozenset(kinds) or _KINDS
         self._timeout = timeout
         self._ready: deque[Event] = deque()
-        self._offset = parts.reader.output.start
-        self._osc = OscScanner()
+        self._offset = reader.output.start if offset is None else offset
         self._finished = False
-        self._watches = not self._kinds.isdisjoint((ScreenAppended, ScreenReset))
-        self._history: str | None = None
-        self._captured = -1  # the offset that `_history` is from
-        self._looked = self._changed = 0.0
+        self._splitter = Splitter(output=Output in self._kinds, osc=Osc in self._kinds)
+        watches = not self._kinds.isdisjoint((ScreenAppended, ScreenReset))
+        self._growth = Growth(poller) if watches else None
+        if offset is not None and Osc in self._kinds:
+            for most in _LOOKS_BACK:
+                earlier, cut_short = tape.before(offset, most)
+                if len(earlier) < most or b"\x1b" in earlier[:-1]:
+                    break
+            self._splitter.resume(earlier, cut_short=cut_short)
 
     def __iter__(self) -> "Events":
         return self
@@ -48,74 +62,56 @@ class Events:
         return event
 
     def get(self, timeout: float | None = None) -> Event | None:
-        """The next event; None after the last, or once the handle is closed."""
-        deadline, reader = Deadline(timeout), self._parts.reader
-        present = reader.output.end  # even with no time to wait, what has come is looked at
+        """The next event; None after the last, or once the handle is closed.
+
+        Raises `WaitTimeout` if none comes within `timeout` seconds, and `SessionExited` after the
+        last event of a session whose daemon crashed.
+        """
+        deadline, reader = Deadline(timeout), self._reader
+        present = self._tape.end  # even with no time to wait, what has come is looked at
         while not self._ready and not self._finished and not reader.closed:
-            over, behind = reader.over, self._offset < reader.output.end
-            due = self._look_due(behind, over)
-            if due <= 0:
-                self._look(deadline.at_least(_STALEST))
+            over, behind = reader.over, self._offset < self._tape.end
+            growth = self._growth
+            due = growth.due(self._offset, behind=behind, over=over) if growth else 0
+            if growth and due <= 0:
+                self._look(growth, deadline)
             elif not over and self._offset >= present and deadline.expired:
                 raise WaitTimeout(f"no event came in {deadline}")
             elif behind:
                 self._read()
             elif not over:
-                reader.wait_for_output(self._offset, deadline.within(due))
+                reader.wait_for_output(self._offset, deadline.within(due) if growth else deadline)
+            elif self._splitter.kept:
+                self._add(self._splitter.interrupt(self._tape.position_of(self._offset)))
             elif reader.status:
-                self._add(Exited(reader.status))
+                self._add([Exited(reader.status, position=self._position())])
                 self._finished = True
             elif not reader.closed:
                 reader.check()
         return self._ready.popleft() if self._ready else None
 
-    def _add(self, event: Event) -> None:
-        if type(event) in self._kinds:
-            self._ready.append(event)
+    def _position(self) -> int:
+        return self._tape.position_of(self._offset) - self._splitter.kept
+
+    def _add(self, events: Iterable[Event | None]) -> None:
+        self._ready += [event for event in events if event and type(event) in self._kinds]
 
     def _read(self) -> None:
-        data, self._offset = self._parts.reader.read(self._offset, _READ)
-        self._changed = time.monotonic()
-        if data is None:
-            self._osc, self._history, self._captured = OscScanner(), None, -1
-            self._add(Gap())
+        position = self._tape.position_of(self._offset)
+        data, self._offset = self._tape.read(self._offset, _READ)
+        if data is not None:
+            self._add(self._splitter.feed(data, position))
             return
-        self._add(Output(data))
-        for found in self._osc.feed(data) if Osc in self._kinds else ():
-            if found is None:
-                self._add(Gap())
-            elif found[0] != markers.CODE:
-                self._add(Osc(*found))
+        self._add(self._splitter.interrupt(position))
+        self._add([Gap(position=self._position())])
+        if self._growth:
+            self._growth.start_again()
 
-    def _look_due(self, behind: bool, over: bool) -> float:
-        """In how many seconds the screen should be looked at."""
-        poller, since = self._parts.poller, time.monotonic() - self._looked
-        if not self._watches:
-            return float("inf")
-        if self._captured < 0:
-            return 0
-        if self._captured >= self._offset:
-            return float("inf") if over else poller.check_interval(self._changed) - since
-        if over:
-            return float("inf") if behind else 0
-        return max(poller.rest_left(), _STALEST - since if behind else 0)
-
-    def _look(self, deadline: Deadline) -> None:
-        offset = self._offset
+    def _look(self, growth: Growth, deadline: Deadline) -> None:
         try:
-            capture = self._parts.poller.capture(deadline, history=True)
+            self._add([growth.look(self._offset, self._position(), deadline)])
         except SessionExited:  # and left no history
-            self._watches = False
-            return
+            self._growth = None
         except SessionUnreachable:
-            if not self._parts.reader.closed:
+            if not self._reader.closed:
                 raise
-            return
-        assert capture.screen
-        history = (capture.history or b"").decode(errors="replace")
-        gained = None if self._history is None else screens.appended(self._history, history)
-        if gained is None:
-            self._add(ScreenReset(capture.screen.text))
-        elif gained:
-            self._add(ScreenAppended(gained))
-        self._history, self._captured, self._looked = history, offset, time.monotonic()

@@ -6,7 +6,7 @@ import contextlib
 import os
 import time
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from signal import NSIG
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -26,17 +26,21 @@ from ._errors import (
     SessionUnreachable,
     WaitTimeout,
 )
+from ._events import Gap, Output, Resized
 from ._host import processes
 from ._host.record import Record
 from ._host.store import Store
 from ._input import keys
 from ._output.matching import Pattern, Patterns, as_tuple
 from ._output.stream import Stream
+from ._output.tape import check_position
 from ._protocol import labels as label_rules
 from ._protocol.frames import DEFAULT_SIZE, FORMATS, Tag
+from ._screen.ghostty import library_path
 from ._screen.links import only_web_links
+from ._screen.screen import Screen
 from ._shortages import explains_shortages
-from ._values import ExitStatus, Match, Result, Screen, Size
+from ._values import ExitStatus, Match, Result, Size
 from ._zmx import Zmx
 
 if TYPE_CHECKING:
@@ -44,6 +48,8 @@ if TYPE_CHECKING:
     from ._follow import Events
 
 Timeout = float | None
+
+_KEEP = 32 << 20
 
 
 @explains_shortages
@@ -53,10 +59,12 @@ class Session:
     A timeout never stops the program, and neither does closing the handle.
     """
 
-    def __init__(self, store: Store, source: Connection | Record, *, created: bool) -> None:
+    def __init__(
+        self, store: Store, source: Connection | Record, *, created_at: Size | None = None
+    ) -> None:
         self.name = store.name
         #: Whether this handle started the program.
-        self.created = created
+        self.created = created_at is not None
         self.owner = source.labels.get(label_rules.OWNER)
         #: The program's PID.
         self.pid = (
@@ -64,9 +72,11 @@ class Session:
             if isinstance(source, Record)
             else label_rules.program_pid(source.labels, source.info.root)
         )
-        self._parts = Parts(store, source, created=created)
+        self._parts = Parts(store, source, created_at)
         self._reader = self._parts.reader
-        self._stream = Stream(self._reader, 0)
+        self._tape = self._parts.tape
+        self._since: int | None = None  # the offset that events start from, if one was chosen
+        self._stream = Stream(self._reader, self._tape, 0)
         self._shell = Shell(self._parts)
         self._asker = Asker(self._parts)
         weakref.finalize(self, self._reader.stop)
@@ -93,6 +103,7 @@ class Session:
         owner: str | None = None,
         labels: Mapping[str, str] | None = None,
         startup: Startup | None = None,
+        keep: int = _KEEP,
         zmx: Zmx | None = None,
         timeout: Timeout = TIMEOUT,
     ) -> Self:
@@ -107,12 +118,15 @@ class Session:
             variables["ZMX_DIR"] = zmx.socket_dir
         merged = {**variables, **(extra_env or {})}
         variables = {key: value for key, value in merged.items() if value is not None}
-        program = Program(argv, cwd, variables, size, owner, labels or {}, startup or Startup())
-        _, daemon, daemon_env = zmx._daemon(timeout, variables)
-        with launch(store, daemon, daemon_env, program, deadline) as (connection, on_failure):
-            session = cls(store, connection, created=True)
+        program = Program(
+            argv, cwd, variables, size, owner, labels or {}, startup or Startup(), keep
+        )
+        version, daemon, daemon_env = zmx._daemon(timeout, variables)
+        with launch(
+            store, daemon, daemon_env, program, deadline, version=version, library=library_path()
+        ) as (connection, on_failure):
+            session = cls(store, connection, created_at=program.size)
             on_failure.callback(session.close)
-            session._parts.poller.assume_size(program.size)
         return session
 
     @classmethod
@@ -121,13 +135,14 @@ class Session:
         name: str,
         *,
         owner: str | None = None,
+        since: int | None = None,
         zmx: Zmx | None = None,
         timeout: Timeout = TIMEOUT,
     ) -> Self:
         """Join a session, live or finished. With `owner`, it must be that owner's."""
         label_rules.check_owner(owner)
-        store = (zmx or Zmx())._store(name)
-        return cls(store, locate(store, owner, Deadline(timeout)), created=False)
+        store, deadline = (zmx or Zmx())._store(name), Deadline(timeout)
+        return cls(store, locate(store, owner, deadline))._starting_at(since, deadline)
 
     @classmethod
     def open(
@@ -142,6 +157,8 @@ class Session:
         owner: str | None = None,
         labels: Mapping[str, str] | None = None,
         startup: Startup | None = None,
+        keep: int = _KEEP,
+        since: int | None = None,
         zmx: Zmx | None = None,
         timeout: Timeout = TIMEOUT,
     ) -> Self:
@@ -151,11 +168,12 @@ class Session:
         store = zmx._store(name)
         for _ in deadline.polls():  # the session can appear or end between the two attempts
             with contextlib.suppress(SessionNotFound):
-                return cls(store, locate(store, owner, deadline, finished=False), created=False)
+                found = locate(store, owner, deadline, finished=False)
+                return cls(store, found)._starting_at(since, deadline)
             with contextlib.suppress(SessionExists):
                 return cls.create(
                     name, argv, cwd=cwd, env=env, extra_env=extra_env, size=size, owner=owner,
-                    labels=labels, startup=startup, zmx=zmx, timeout=deadline.left,
+                    labels=labels, startup=startup, keep=keep, zmx=zmx, timeout=deadline.left,
                 )  # fmt: skip
         raise SessionUnreachable(f"session {name!r} kept appearing and ending for {deadline}")
 
@@ -208,16 +226,18 @@ class Session:
         parts, size, deadline = self._parts, check_size((rows, columns)), Deadline(timeout)
         self._reader.ping(deadline)
         before = parts.device.size()
+        self._tape.nudge_recorder(deadline)  # so that it lays earlier output out at the old size
         try:
             resized = control.resize(parts.store, self._reader.identity, size, deadline)
         except SessionNotFound:
             raise SessionExited(f"the program in session {self.name!r} ended") from None
+        self._tape.nudge_recorder(deadline)
         if before not in (None, size) or not resized:
             return resized
         # The size tells nothing, so any other client is taken to lead.
         if self._reader.others(deadline):
             return False
-        parts.poller.assume_size(size)
+        parts.mirror.assume_size(size)
         return True
 
     @property
@@ -276,7 +296,7 @@ class Session:
     def press(self, *names: str, timeout: Timeout = TIMEOUT) -> None:
         """Press keys by tmux's names, such as "C-c", "Up" or "S-Enter"."""
         deadline = Deadline(timeout)
-        self._parts.sender.press([self._parts.keys((name,), deadline) for name in names], deadline)
+        self._parts.sender.press(self._parts.keys(names, deadline), deadline)
 
     def paste(self, text: str, *, timeout: Timeout = TIMEOUT) -> None:
         """Paste `text`, bracketed if the program asked for that. It cannot act as keys."""
@@ -304,7 +324,7 @@ class Session:
         parts, deadline = self._parts, Deadline(timeout)
         if pause >= deadline.timeout:
             raise InvalidArgument("the pause must be shorter than the timeout")
-        press = parts.keys((key,), deadline)
+        (press,) = parts.keys((key,), deadline)
         data = parts.pasted(text, deadline) if method == "paste" else encode(keys.as_text(text))
         submit.submit(parts, data, press, pause, confirm, attempts, deadline)
 
@@ -345,13 +365,12 @@ class Session:
 
     def screen(self, *, fresh: bool = False, timeout: Timeout = TIMEOUT) -> Screen:
         """The last screenful. With `fresh`, it is captured anew even if nothing was printed."""
-        deadline = Deadline(timeout)
-        return self._parts.poller.screen(deadline, since=deadline.began if fresh else 0)
+        return self._parts.poller.screen(Deadline(timeout), fresh=fresh)
 
     @property
     def last_screen(self) -> Screen | None:
         """The latest capture, however old. This never asks the daemon."""
-        return self._parts.poller.last_screen
+        return self._parts.mirror.last
 
     def history(self, format: str = "plain", *, timeout: Timeout = TIMEOUT) -> str:
         """The scrollback and the screen, as "plain" text, "vt" sequences or an "html" fragment."""
@@ -360,11 +379,60 @@ class Session:
         text = self._parts.poller.history(format, Deadline(timeout)).decode(errors="replace")
         return only_web_links(text) if format == "html" else text
 
-    def events(self, *kinds: type, timeout: Timeout = None) -> Events:
-        """Events of these kinds, or of all, from the oldest output held. `timeout` is for each."""
+    @property
+    def position(self) -> int:
+        """The end of the output so far. It is the same in every handle, and only ever grows."""
+        return self._tape.present(Deadline(TIMEOUT))
+
+    def events(self, *kinds: type, since: int | None = None, timeout: Timeout = None) -> Events:
+        """Events of these kinds, or of all. `timeout` is for each.
+
+        They start after the position `since`; by default, after the one that this handle was given,
+        or else with the oldest output that the handle holds.
+        """
         from ._follow import Events
 
-        return Events(self._parts, kinds, timeout, owner=self)
+        offset = self._since if since is None else self._tape.offset_of(since, Deadline(TIMEOUT))
+        return Events(
+            self._reader, self._tape, self._parts.poller,
+            kinds=kinds, offset=offset, timeout=timeout, owner=self,
+        )  # fmt: skip
+
+    def transcript(
+        self, since: int = 0, until: int | None = None, *, timeout: Timeout = TIMEOUT
+    ) -> str:
+        """The output between two positions, as a person read it.
+
+        Overwrites are applied and wrapped lines are whole. What was drawn on the alternate screen
+        is left out. Raises `OutputLost` if part of it is no longer held.
+        """
+        from ._screen.retelling import retell
+
+        return retell(self._tape, since, until, self.size, Deadline(timeout))
+
+    def replay(
+        self, since: int = 0, *, timeout: Timeout = TIMEOUT
+    ) -> Iterator[tuple[float, Output | Resized | Gap]]:
+        """What was recorded after the position `since`, up to now, each event with its Unix time.
+
+        A `Resized` comes before the first `Output`. What is not held is a `Gap`.
+        """
+        from ._output.replay import replay
+
+        deadline = Deadline(timeout)
+        check_position(since)
+        stop = self._tape.present(deadline)
+        self._tape.await_recorder(deadline)
+        return replay(self._tape.transcript, since, stop)
+
+    def _starting_at(self, since: int | None, deadline: Deadline) -> Self:
+        if since is not None:
+            with contextlib.ExitStack() as on_failure:
+                on_failure.callback(self.close)
+                self._since = self._tape.offset_of(since, deadline)
+                self._stream = Stream(self._reader, self._tape, self._since)
+                on_failure.pop_all()
+        return self
 
     def _uninspectable(self) -> SessionUnreachable:
         return SessionUnreachable(f"the terminal of session {self.name!r} cannot be inspected here")

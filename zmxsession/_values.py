@@ -31,16 +31,6 @@ class ExitStatus:
 
 
 @attrs.frozen
-class Screen:
-    """The last screenful, without trailing blanks. `cursor` is (row, column), counted from 0."""
-
-    text: str
-    lines: tuple[str, ...]
-    cursor: tuple[int, int]
-    size: Size
-
-
-@attrs.frozen
 class Match:
     """The pattern at `index` matched `text`. With `dropped`, part of `before` is missing.
 

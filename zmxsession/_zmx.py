@@ -18,10 +18,10 @@ from ._errors import (
     UnsupportedDaemon,
     ZmxError,
 )
-from ._host import record, store
+from ._host import mailbox, record, store
 from ._host.directory import Directory
 from ._host.store import Store
-from ._output.reader import status_of
+from ._output.reader import crash_report, status_of
 from ._protocol import labels as label_rules
 from ._shortages import explains_shortages
 from ._values import Probe, SessionInfo, State
@@ -148,6 +148,7 @@ class Zmx:
 
 def _describe(place: Store, greeted: Connection | ZmxError | None) -> SessionInfo:
     name = place.name
+    problem: str | None
     if isinstance(greeted, dial.OutdatedDaemon):
         info, problem = greeted.info, str(greeted)
         return SessionInfo(
@@ -163,11 +164,15 @@ def _describe(place: Store, greeted: Connection | ZmxError | None) -> SessionInf
     if ended:
         state, pid, clients, status = State.EXITED, ended.pid, 0, status_of(ended)
         found, created = ended.labels, ended.identity[1]
+        problem = crash_report(name, ended) if ended.returncode is None else None
     elif live:
         record.discard_older(place, live.info.identity)
         state, pid = State.ALIVE, label_rules.program_pid(live.labels, live.info.root)
-        clients, status, found, created = live.info.clients, None, live.labels, live.info.created
+        clients = max(live.info.clients - place.is_held(mailbox.recorder_kind(live.info.root)), 0)
+        status, found, created, problem = None, live.labels, live.info.created, None
     else:
         return SessionInfo(name, State.MISSING)
     owner = found.get(label_rules.OWNER)
-    return SessionInfo(name, state, pid, clients, label_rules.public(found), owner, created, status)
+    return SessionInfo(
+        name, state, pid, clients, label_rules.public(found), owner, created, status, problem
+    )

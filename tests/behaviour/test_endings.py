@@ -22,7 +22,7 @@ def record(zmx, zmx_session):
     ) as session:
         session.expect("last")
     os.kill(session.pid, signal.SIGTERM)
-    eventually(lambda: files_of(zmx) == [".zmxsession/a.exit"])
+    eventually(lambda: [f for f in files_of(zmx) if "/output/" not in f] == [".zmxsession/a.exit"])
     return Path(zmx.socket_dir, ".zmxsession/a.exit")
 
 
@@ -71,11 +71,11 @@ def test_a_record_of_format_1_opens_whole(zmx, connect):
 
 
 def test_a_record_of_a_newer_format_is_unknown_and_kept(record, zmx, connect):
-    record.write_bytes(record.read_bytes().replace(b"exit 1", b"exit 2", 1))
+    record.write_bytes(record.read_bytes().replace(b"exit 2", b"exit 3", 1))
     assert zmx.state("a") is State.UNKNOWN
     with pytest.raises(UnsupportedDaemon, match="newer zmxsession"):
         connect("a")
-    assert record.read_bytes().startswith(b"zmxsession-exit 2")
+    assert record.read_bytes().startswith(b"zmxsession-exit 3")
     record.unlink()
 
 
@@ -111,7 +111,7 @@ def test_kill_works_on_a_closed_handle(zmx_session, zmx):
 def test_a_kill_by_zmx_ends_the_program_and_claims_no_status(start, zmx):
     session = start(["sh", "-c", "trap '' HUP; echo ready; exec sleep 100"])
     with wire.client(zmx, session.name) as client:
-        client.part((Tag.KILL, b""), deadline=Deadline(10))
+        client.send_last((Tag.KILL, b""), deadline=Deadline(10))
     assert session.wait(10) == ExitStatus(None, None)
     eventually(lambda: not running(session.pid) and files_of(zmx) == [])
 

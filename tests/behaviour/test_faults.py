@@ -82,7 +82,7 @@ def test_a_killed_daemon_wakes_every_waiter(start, meanwhile, zmx):
     wire.daemon_of(session).kill()
     assert [type(waiter.exception(10)) for waiter in waiters] == [SessionExited] * 5
     assert isinstance(sender.exception(10), DeliveryUnknown)
-    assert zmx.state(session.name) is State.MISSING
+    assert zmx.state(session.name) is State.EXITED
     session.kill()
     assert (running(session.pid), files_of(zmx)) == (False, [])
 

@@ -80,7 +80,7 @@ def test_a_flood_is_searched_in_bounded_memory(zmx_session):
 
 
 def test_a_flood_with_nobody_waiting_is_drained_and_the_loss_is_told(zmx_session):
-    session = zmx_session(python("say('early'); " + FLOOD))
+    session = zmx_session(python("say('early'); " + FLOOD), keep=1 << 20)
     slow = session.events(Output, Gap)
     session.wait_for("the end", timeout=100)
     assert wire.daemon_of(session).memory_info().rss < 100 << 20
@@ -136,7 +136,7 @@ def test_history_has_the_scrollback(zmx_session):
     assert session.history().split() == [str(n) for n in range(1, 701)]
 
 
-def test_captures_are_made_only_when_wanted_and_in_the_daemons_dialect(start, monkeypatch, daemon):
+def test_the_screen_costs_the_daemon_no_capture(start, connect, monkeypatch):
     session, tags, write = start(printing("ready\n")), [], Connection.write
     monkeypatch.setattr(
         Connection, "write", lambda self, data: tags.append(data[0]) or write(self, data)
@@ -144,8 +144,8 @@ def test_captures_are_made_only_when_wanted_and_in_the_daemons_dialect(start, mo
     session.send("x")
     session.expect("x")
     assert session.screen() is session.screen()
-    captures = [tag for tag in tags if tag not in (Tag.SEND, Tag.INFO)]
-    assert captures == [Tag.CAPTURE if session._reader.dialect.value == "1.0" else Tag.HISTORY]
+    assert connect(session.name).screen() == session.screen()
+    assert {Tag.CAPTURE, Tag.HISTORY}.isdisjoint(tags)
 
 
 def test_wait_for_matches_a_trailing_space_and_can_wait_for_text_to_go(zmx_session):

@@ -31,7 +31,7 @@ class Output:
 
     def __init__(self, *pieces, **options):
         self.data, self.end, self.gaps, self.output = bytearray(), 0, set(), self
-        self.stream = Stream(self, 0, **options)
+        self.stream = Stream(self, self, 0, **options)
         for piece in pieces:
             self.add(piece)
             self.stream.rest()

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.splitting import splits
-from zmxsession._output.escapes import ModeScanner, OscScanner
-from zmxsession._output.output import OutputLog
+from zmxsession._output.escapes import ModeScanner
+from zmxsession._output.log import OutputLog
+from zmxsession._output.osc import OscScanner
 from zmxsession._output.ring import Ring
 from zmxsession._protocol.markers import exit_marker
 
@@ -19,24 +20,24 @@ noise = st.lists(st.sampled_from(SEQUENCES + FRAGMENTS + [w.encode() for w in WO
 
 
 @given(noise, st.data())
-def test_modes_and_queries_do_not_depend_on_splitting(stream, data):
+def test_modes_do_not_depend_on_splitting(stream, data):
     whole, split = ModeScanner(), ModeScanner()
-    assert sum(len(split.feed(piece)) for piece in data.draw(splits(stream))) == len(
-        whole.feed(stream)
-    )
+    whole.feed(stream)
+    for piece in data.draw(splits(stream)):
+        split.feed(piece)
     assert split.modes == whole.modes
 
 
 @given(noise, st.data())
 def test_osc_sequences_do_not_depend_on_splitting(stream, data):
     scanner = OscScanner()
-    found = [each for piece in data.draw(splits(stream)) for each in scanner.feed(piece)]
-    assert found == OscScanner().feed(stream)
+    found = [each[1:] for piece in data.draw(splits(stream)) for each in scanner.feed(piece)]
+    assert found == [each[1:] for each in OscScanner().feed(stream)]
 
 
 def test_osc_sequences_end_with_bel_or_st_and_are_limited():
     stream = b"\x1b]1;abcd\x07\x1b]2;a;b\x1b\\\x1b]3;abcde\x07\x1b]4;cut\x1b[m"
-    assert OscScanner(limit=4).feed(stream) == [(1, "abcd"), (2, "a;b"), None]
+    assert OscScanner(limit=4).feed(stream) == [(9, 1, "abcd"), (18, 2, "a;b"), (28, 3, None)]
 
 
 @given(st.lists(st.binary(max_size=40)))
@@ -62,4 +63,4 @@ def test_a_gap_is_passed_once():
     log.add_gap()
     log.feed(b"c", bool)
     assert [log.after(at, 9) for at in (0, 3, 4)] == [(b"ab\x1b", 3), (None, 4), (b"c", 5)]
-    assert log.before(5, 9) == b"c"
+    assert [log.stretch(at) for at in (0, 3, 4)] == [range(3), range(3), range(4, 5)]

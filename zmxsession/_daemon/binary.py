@@ -48,19 +48,23 @@ def version(path: str, env: Mapping[str, str], timeout: float | None) -> str:
         raise ZmxUnavailable(f"{path} cannot be run ({error.strerror}): reinstall zmx") from None
     except subprocess.TimeoutExpired:
         raise ZmxUnavailable(f"`{path} version` did not finish in time: reinstall zmx") from None
-    said = re.search(rb"^zmx\s+v?((\d+)\.(\d+)\.(\d+)[!-~]*)", done.stdout, re.MULTILINE)
+    said = re.search(rb"^zmx\s+v?(\d+\.\d+\.\d+[!-~]*)", done.stdout, re.MULTILINE)
     if done.returncode or not said:
         output = (done.stderr or done.stdout).decode(errors="replace").strip()[:300]
         raise ZmxUnavailable(
             f"`{path} version` gave no version (status {done.returncode}: {output!r}): "
             f"check that it is zmx, and can write to {env['ZMX_DIR']}"
         )
-    if tuple(map(int, said.groups()[1:])) < _OLDEST:
+    if numbers(said[1].decode()) < _OLDEST:
         raise ZmxUnavailable(
             f"{path} is zmx {said[1].decode()}, which cannot send without taking the lead: "
             "upgrade to 0.7.0 or newer"
         )
     return _versions.setdefault(key, said[1].decode())
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
 def builtin(acts_as: str) -> list[str]:

@@ -46,13 +46,16 @@ class Connection:
     labels: dict[str, str]
     daemon: int  # its PID as the kernel gives it here, or 0
 
-    def __init__(self, path: str, dialect: Dialect = Dialect.OLD) -> None:
+    def __init__(
+        self, path: str, dialect: Dialect = Dialect.OLD, connected: socket.socket | None = None
+    ) -> None:
         self.path = path
         self.dialect = dialect
         self.decoder = frames.Decoder(dialect)
         self.unread: list[Frame] = []
         self.drained = True  # the last read took all that there was
-        self.socket = _connect(path)
+        self.socket = connected or _connect(path)
+        self.socket.setblocking(False)
         self._readable = select.poll()
         self._readable.register(self.socket, select.POLLIN)
 
@@ -124,7 +127,14 @@ class Connection:
             return None
         return self.decoder.feed(self.read())
 
-    def take(self, tag: Tag, deadline: Deadline, passed: list[Frame] | None = None) -> bytes:
+    def take(
+        self,
+        tag: Tag,
+        deadline: Deadline,
+        passed: list[Frame] | None = None,
+        *,
+        unknown_is_fine: bool = False,
+    ) -> bytes:
         """The payload of the next frame with this tag. Frames before it go to `passed`, if any."""
         while True:
             received = self.receive(min(deadline.left, 0.1)) or []
@@ -132,7 +142,7 @@ class Connection:
                 if found == tag:
                     self.unread = received[index + 1 :]
                     return payload
-                if found == Tag.UNKNOWN:
+                if found == Tag.UNKNOWN and not unknown_is_fine:
                     raise frames.unsupported("it does not know a request")
                 if passed is not None:
                     passed.append((found, payload))
@@ -144,7 +154,7 @@ class Connection:
         self.send(*outgoing)
         return self.take(frames.REPLY_TO[outgoing[-1][0]], deadline)
 
-    def part(self, *outgoing: Frame, deadline: Deadline) -> None:
+    def send_last(self, *outgoing: Frame, deadline: Deadline) -> None:
         """Send frames that make the daemon close this connection, and wait until it has."""
         with contextlib.suppress(LinkLost):
             self.send(*outgoing)

@@ -23,8 +23,12 @@ def resize(store: Store, identity: Identity, size: tuple[int, int], deadline: De
     for _ in range(2):
         with redial(store.socket, identity, deadline) as connection:
             device = Device(identity[0], connection.proof)
-            request = (Tag.RESIZE, frames.SIZE.pack(*size)), (Tag.DETACH, b"")
-            connection.part(*request, deadline=deadline)
+            # The pixels go on saying whether a person's terminal has ever led.
+            pixels = (
+                frames.UNLED_PIXELS if device.pixels() in (None, frames.UNLED_PIXELS) else (0, 0)
+            )
+            request = (Tag.RESIZE, frames.WINDOW.pack(*size, *pixels)), (Tag.DETACH, b"")
+            connection.send_last(*request, deadline=deadline)
         if device.size() in (None, size):
             return True
     return False
@@ -35,7 +39,7 @@ def stop_daemon(store: Store, identity: Identity, deadline: Deadline) -> None:
     with contextlib.suppress(SessionNotFound):
         for _ in deadline.polls():  # a closed connection may also have been a `zmx detach`
             with redial(store.socket, identity, deadline) as connection:
-                connection.part((Tag.KILL, b""), deadline=deadline)
+                connection.send_last((Tag.KILL, b""), deadline=deadline)
         raise silent(store.socket, f"did not end in {deadline}")
 
 

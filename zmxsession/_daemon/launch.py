@@ -9,6 +9,7 @@ import stat
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from .._deadline import Deadline
 from .._errors import (
@@ -19,16 +20,18 @@ from .._errors import (
     UnsupportedDaemon,
     ZmxError,
 )
-from .._host import processes, record, store
+from .._host import mailbox, processes, record, store
 from .._host.store import Store
-from .._protocol import labels, markers
+from .._protocol import frames, labels, markers
 from .._protocol.frames import PING, Dialect, Frame, Tag
+from . import binary
 from .connection import Connection, DaemonDead, silent
 from .control import resize, stop_daemon
 from .dial import dial
 from .program import Program
 
 _LINGER = 4.0  # a launcher whose program has ended leaves within 3 s
+_RECORD_HEAD = 2048  # bytes for an exit record's first fields, apart from the labels
 _INPUT_WAIT = 10.0  # for a line that the daemon has taken to reach the held-back program
 _OUTPUT_WAIT = 0.5  # and for what that has printed to come from a daemon that is answering
 # As a script, the launcher would be compiled anew for each session.
@@ -79,11 +82,12 @@ class Gate:
         self.size = (int(report[0]), int(report[1]))
         return True
 
-    def release(self, program: Program, deadline: Deadline) -> None:
+    def release(self, program: Program, for_recorder: Any, deadline: Deadline) -> None:
         """Hand over the command, and wait until it has been executed."""
         custom = program.startup.preexec_fn is not None
         cwd = None if custom else program.cwd
-        orders = (program.files, program.argv, program.env, cwd, program.startup.echo, custom)
+        command = (program.files, program.argv, program.env, cwd, program.startup.echo, custom)
+        orders = (command, for_recorder)
         unsent, self.released = memoryview(marshal.dumps(orders)), True
         try:
             while unsent and _wait(self._orders.fileno(), select.POLLOUT, deadline.left):
@@ -110,9 +114,13 @@ def launch(
     env: Mapping[str, str],
     program: Program,
     deadline: Deadline,
+    *,
+    version: str,
+    library: str,
 ) -> Iterator[tuple[Connection, contextlib.ExitStack]]:
     """Start a session with its program held back. The program starts when the block ends.
 
+    `version` is that of the daemon, and `library` is the path of the recorder's emulator.
     If anything fails, the block included, the stack is unwound and the session goes away.
     """
     place.prepare()
@@ -135,8 +143,9 @@ def launch(
             gate.proof = connection.proof
             _set_up(place, connection, program, pid, gate, deadline)
             _prove_abilities(connection, program, gate, deadline)
+            _reserve_space(place, connection)
             yield connection, on_failure
-            gate.release(program, deadline)
+            gate.release(program, _for_recorder(connection, program, version, library), deadline)
             on_failure.pop_all()
 
 
@@ -179,7 +188,7 @@ def _start_daemon(
 ) -> int:
     startup = program.startup
     home = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_recorder")
-    arguments = [home, gate.path, place.socket, str(startup.linger), startup.tag or "-"]
+    arguments = [home, gate.path, place.socket, startup.tag or "-"]
     try:
         client = subprocess.Popen(
             [*daemon, "attach", place.name, sys.executable, "-ISc", _LAUNCH, *arguments],
@@ -206,7 +215,7 @@ def _start_daemon(
                     _check_daemon(place, gate, client, deadline)
             return pid
         finally:
-            client.kill()  # it only has a nap and an attach with no terminal left to do
+            client.kill()  # the daemon is up, and this client would only sleep and then leave
 
 
 def _check_daemon(
@@ -270,6 +279,31 @@ def _output_before_reply(connection: Connection, deadline: Deadline) -> bytes:
     return b"".join(payload for tag, payload in passed if tag == Tag.OUTPUT)
 
 
+def _reserve_space(place: Store, connection: Connection) -> None:
+    """Take the space for the exit record and the senders' ledger, before the disk fills up."""
+    root, size = connection.info.root, _RECORD_HEAD + len(labels.encode(connection.labels))
+    try:
+        place.reserve(mailbox.recorder_kind(root), size)
+        place.reserve(f"input-{root}", 1)
+    except OSError as error:
+        raise LaunchFailed(f"cannot write in {place.socket_dir} ({error.strerror})") from None
+
+
+def _for_recorder(connection: Connection, program: Program, version: str, library: str) -> Any:
+    """The terminal's size, the greeting that subscribes the recorder, and its settings."""
+    dialect = connection.dialect
+    greeting = frames.encode(dialect, *frames.subscription(dialect), (Tag.LABEL_GET, b""), PING)
+    settings = {
+        "dialect": dialect.value,
+        "size": program.size,
+        "keep": int(program.keep),
+        "linger": float(program.startup.linger),
+        "library": library,
+        "always_answers": dialect is Dialect.V1 or binary.numbers(version) >= (0, 8, 1),
+    }
+    return frames.WINDOW.pack(*program.size, *frames.UNLED_PIXELS), greeting, settings
+
+
 def _incapable(fault: str) -> UnsupportedDaemon:
     return UnsupportedDaemon(
         f"this zmx's daemon {fault}, so the program was not started: "
@@ -293,7 +327,7 @@ def _abandon(place: Store, gate: Gate) -> None:
     except SessionNotFound:
         place.clear()
         if gate.released:
-            store.remove(place.path("exit"))
+            place.forget()
     except ZmxError:
         pass
 

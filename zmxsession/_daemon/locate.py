@@ -7,9 +7,9 @@ from .._errors import NotOwner, SessionNotFound, SessionUnreachable
 from .._host import processes, record
 from .._host.store import Store
 from .._protocol import labels
-from .._protocol.frames import PING
+from .._protocol.frames import PING, Dialect
 from .connection import Connection, LinkLost, silent
-from .dial import dial, redial
+from .dial import Identity, dial, redial
 
 _MOST_NUMBERS = 48
 
@@ -65,12 +65,7 @@ def join(
     dropped: bool = False,
     output: bool = True,
 ) -> Connection:
-    """A connection to keep, to the session that `first` greeted, which cannot be the leader.
-
-    `zmx detach` forgets to clear the leader, which the daemon knows by descriptor number, so a
-    new client can inherit the lead. Closing one that has that number clears it. So we first take
-    all the low numbers together, and give them back: many more if we were `dropped` ourselves.
-    """
+    """A connection to keep, to the session that `first` greeted, which cannot be the leader."""
     # Holding the name keeps such bursts from overflowing the daemon's backlog. It also waits out
     # a creator, whose session has no labels yet and would swallow input.
     with store.naming(deadline) as held:
@@ -78,16 +73,36 @@ def join(
             raise SessionUnreachable(f"session {store.name!r} is still being set up: try again")
         if _is_abandoned(store, first.info.root):
             raise LinkLost
-        count = _MOST_NUMBERS if dropped else min(15 + first.info.clients, _MOST_NUMBERS)
-        with Connection(store.socket, first.dialect) as lowest:
-            with contextlib.ExitStack() as stack:
-                for _ in range(count):
-                    last = stack.enter_context(Connection(store.socket, first.dialect))
-                last.request(PING, deadline=deadline)
-            # Once they are free again, ours is a low number too, which the next burst will reach.
-            for _ in range(2):
-                lowest.request(PING, deadline=deadline)
+        if first.dialect is Dialect.OLD:
+            count = _MOST_NUMBERS if dropped else min(15 + first.info.clients, _MOST_NUMBERS)
+            _clear_leader(store, count, deadline)
         return redial(store.socket, first.info.identity, deadline, first.dialect, output=output)
+
+
+def rejoin(store: Store, identity: Identity, deadline: Deadline) -> Connection:
+    """A connection to keep, after one was dropped. Raises SessionNotFound if it is over."""
+    for _ in deadline.polls(0.1):
+        with contextlib.suppress(SessionUnreachable):
+            with redial(store.socket, identity, deadline) as first:
+                pass
+            return join(store, first, deadline, dropped=True)
+    raise silent(store.socket, f"could not be joined in {deadline}")
+
+
+def _clear_leader(store: Store, count: int, deadline: Deadline) -> None:
+    """Take the daemon's lowest `count` descriptor numbers together, and give them back.
+
+    Before 1.0, `zmx detach` forgets to clear the leader, which the daemon knows by descriptor
+    number. So a new client can inherit the lead. Closing one that has that number clears it.
+    """
+    with Connection(store.socket) as lowest:
+        with contextlib.ExitStack() as stack:
+            for _ in range(count):
+                last = stack.enter_context(Connection(store.socket))
+            last.request(PING, deadline=deadline)
+        # Once they are free again, ours is a low number too, which the next burst will reach.
+        for _ in range(2):
+            lowest.request(PING, deadline=deadline)
 
 
 def _is_abandoned(store: Store, root: int) -> bool:

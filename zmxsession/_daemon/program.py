@@ -81,6 +81,7 @@ class Program:
         owner: str | None,
         labels: Mapping[str, str],
         startup: Startup,
+        keep: int,
     ) -> None:
         if isinstance(argv, str | bytes) or not argv or not argv[0]:
             raise InvalidArgument('argv is a list that names a program, such as ["sh", "-c", line]')
@@ -108,6 +109,9 @@ class Program:
             raise InvalidArgument("linger is a number of seconds")
         _encode(startup.tag, "the tag")
         self.startup = startup
+        if not isinstance(keep, int) or keep < 0:
+            raise InvalidArgument("keep is a number of bytes, or 0 to keep no output")
+        self.keep = keep
 
 
 def _encode(value: Argument, what: str) -> bytes:

@@ -11,7 +11,6 @@ from .._output.matching import Pattern
 from .._output.ring import LIMIT
 from .._output.search import Search
 from .._output.stream import Stream
-from .._screen import screens
 from .._values import Match
 from .echo import Echo, reply_start
 from .parts import Parts, encode
@@ -99,7 +98,7 @@ class Asker:
         while not echo.complete and not reader.over and not drawing.expired:
             if not reader.wait_for_output(offset, drawing.within(_ECHO_WAIT)):
                 break
-            output, offset = reader.read(offset, LIMIT)
+            output, offset = self._parts.tape.read(offset, LIMIT)
             echo.feed(output or b"")
         device.await_sleep(drawing.within(_ECHO_WAIT))
         reader.sync(deadline)
@@ -124,9 +123,9 @@ class Asker:
             device.await_sleep(Deadline(_ECHO_WAIT))
             reader.sync(deadline.at_least(1))
         if echoed:
-            offset += (reader.read(offset, _REDRAW)[0] or b"").find(b"\n") + 1
+            offset += (self._parts.tape.read(offset, _REDRAW)[0] or b"").find(b"\n") + 1
         offset = max(offset, unread_at)
-        since, modes = reader.read(offset, LIMIT)[0] or b"", device.modes()
+        since, modes = self._parts.tape.read(offset, LIMIT)[0] or b"", device.modes()
         if echoed and ((modes and not modes.canonical) or b"\x1b[?2004" in since):
             # An editor has taken the line, and has echoed it again behind its prompt.
             again = since.find(text[:8])
@@ -139,11 +138,11 @@ class Asker:
         reader = self._parts.reader
         window = _REDRAW + 16 * len(echo or b"")
         start: int | None = 0 if echo is None else None
-        stream, search, examined = Stream(reader, offset), Search(until), 0
+        stream, search, examined = Stream(reader, self._parts.tape, offset), Search(until), 0
         while True:
             over, end = reader.over, reader.output.end
             if echo is not None and examined < window:
-                head, stop = reader.read(offset, window)
+                head, stop = self._parts.tape.read(offset, window)
                 cut_short = head is None or (stop < end and len(head) < window)
                 examined = window if cut_short else stop - offset
                 found = reply_start(head or b"", echo)
@@ -151,7 +150,7 @@ class Asker:
                 if found != start:
                     start, stream, search = (
                         found,
-                        Stream(reader, offset + (found or 0)),
+                        Stream(reader, self._parts.tape, offset + (found or 0)),
                         Search(until),
                     )
             if start is not None and (match := stream.look(search, deadline)):
@@ -164,10 +163,12 @@ class Asker:
     def _reply_so_far(self, offset: int, echo: bytes | None, prompt: str) -> str:
         """The reply to a line that is not the last, without the prompt after it."""
         reader = self._parts.reader
-        start = 0 if echo is None else reply_start(reader.read(offset, LIMIT)[0] or b"", echo)
+        start = (
+            0 if echo is None else reply_start(self._parts.tape.read(offset, LIMIT)[0] or b"", echo)
+        )
         if start is None:
             return ""
-        if (text := Stream(reader, offset + start).rest()) is None:
+        if (text := Stream(reader, self._parts.tape, offset + start).rest()) is None:
             raise OutputLost("part of the reply to an earlier line was dropped: see history()")
         if prompt and text.endswith(prompt):
             return _without_zsh_mark(text.removesuffix(prompt))
@@ -176,12 +177,12 @@ class Asker:
     def _prompt(self, deadline: Deadline) -> str:
         """The line before the cursor."""
         reader = self._parts.reader
-        if output := escapes.strip(reader.recent(reader.output.end, 1024)):
+        if output := escapes.strip(self._parts.tape.recent(reader.output.end, 1024)):
             return output.replace(b"\r", b"\n").rpartition(b"\n")[2].decode(errors="replace")
         screen = self._parts.poller.screen(deadline)
         row, column = screen.cursor
         line = screen.lines[row] if row < len(screen.lines) else ""
-        return line + " " * (column - screens.width(line))
+        return line + " " * (column - len(line))
 
 
 def _without_zsh_mark(reply: str) -> str:

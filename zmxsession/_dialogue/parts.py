@@ -12,9 +12,11 @@ from .._host.store import Store, lock, unlock
 from .._input import keys
 from .._input.queries import Answerer
 from .._input.sender import Sender
-from .._output import escapes
 from .._output.reader import Reader
+from .._output.tape import Tape
+from .._screen.mirror import Mirror
 from .._screen.poller import Poller
+from .._values import Size
 
 
 def encode(text: str | bytes) -> bytes:
@@ -28,44 +30,41 @@ def encode(text: str | bytes) -> bytes:
 
 
 class Parts:
-    def __init__(self, store: Store, source: Connection | Record, *, created: bool) -> None:
+    def __init__(self, store: Store, source: Connection | Record, created_at: Size | None) -> None:
         self.store = store
         self.reader = Reader(store, source)
+        self.tape = Tape(self.reader, store, created=created_at is not None)
         self.device = Device(self.reader.identity[0], self.reader.proof)
-        self.poller = Poller(self.reader, self.device)
+        self.mirror = Mirror(self.reader, self.tape, self.device, created_at)
+        self.poller = Poller(self.reader, self.mirror, store.name)
         self.sender = Sender(self.reader, self.device, store)
-        self._answerer = Answerer(store, self.reader, self.poller, self.sender)
-        if created:
-            self.reader.scanner.feed(b"\x1bc")  # a new terminal's modes are known
-        self.reader.on_queries = self._answerer.note
+        self._answerer = Answerer(store, self.reader, self.tape, self.mirror, self.sender)
+        if self.tape.generation() is None:
+            self.reader.on_output = self._answerer.note
         self.reader.start()
 
     def close(self) -> None:
         self.reader.stop()
         self.reader.join()
+        self.poller.join()
         self._answerer.join()
 
     def mode(self, number: int, deadline: Deadline) -> bool:
         """Whether the program has set a private mode, perhaps before we connected."""
         self.reader.check()
-        scanner = self.reader.scanner
-        if number not in scanner.modes:
-            captured = escapes.modes_in(self.poller.capture(deadline).vt)
-            # A change that the scanner has seen meanwhile is at least as new as the capture.
-            scanner.modes.setdefault(number, captured.get(number, False))
-        return scanner.modes.get(number, False)
+        with self.poller.emulator(deadline) as emulator:
+            return emulator.mode(number)
 
-    def keys(self, names: tuple[str, ...], deadline: Deadline) -> bytes:
-        normal, application = (b"".join(keys.encode(n, on) for n in names) for on in (False, True))
-        if normal != application and self.mode(escapes.CURSOR_KEYS, deadline):
-            return application
-        return normal
+    def keys(self, names: tuple[str, ...], deadline: Deadline) -> list[bytes]:
+        self.reader.check()
+        with self.poller.emulator(deadline) as emulator:
+            return keys.pressed(names, emulator)
 
     def pasted(self, text: str, deadline: Deadline) -> bytes:
+        self.reader.check()
         data = encode(keys.as_text(text))
-        if self.mode(escapes.BRACKETED_PASTE, deadline):
-            return keys.PASTE_START + data + keys.PASTE_END
-        return data
+        with self.poller.emulator(deadline) as emulator:
+            return keys.pasted(data, emulator)
 
     def dialogue_file(self) -> FileIO:
         self.reader.check()

@@ -124,7 +124,7 @@ class Shell:
         note.truncate(0)
 
     def _take(self, command: _Command) -> None:
-        data, command.offset = self._parts.reader.read(command.offset, _READ)
+        data, command.offset = self._parts.tape.read(command.offset, _READ)
         if data is None:
             raise OutputLost(
                 "part of the command's output was lost, as when the connection drops; "

@@ -10,7 +10,8 @@ from .._errors import SessionExited, WaitTimeout
 from .._output import matching
 from .._output.matching import Pattern
 from .._output.stream import Stream
-from .._values import Match, Screen
+from .._screen.screen import Screen, shown
+from .._values import Match
 from .parts import Parts
 
 _INPUT_CHECK = 0.02
@@ -29,13 +30,13 @@ def expect(
 
 def _screen_hint(parts: Parts, patterns: tuple[Pattern, ...]) -> str:
     try:
-        shown = matching.find_on_screen(patterns, parts.poller.screen(Deadline(0.1)).lines)
+        visible = matching.find_on_screen(patterns, parts.poller.screen(Deadline(0.1)).lines)
     except WaitTimeout:
         return " The daemon is slow to give the screen; for text already there, use wait_for()."
     except SessionExited:
         return ""
     return (
-        " It is on the screen: expect() sees only new output, so use wait_for()." if shown else ""
+        " It is on the screen: expect() sees only new output, so use wait_for()." if visible else ""
     )
 
 
@@ -50,8 +51,8 @@ def wait_for(parts: Parts, patterns: tuple[Pattern, ...], gone: bool, deadline: 
     try:
         parts.reader.check()
     except SessionExited as error:
-        raise SessionExited(f"{error}, and {what}.\nScreen:\n{screen.text}") from None
-    raise WaitTimeout(f"{what} in {deadline}.\nScreen:\n{screen.text}")
+        raise SessionExited(f"{error}, and {what}.{shown(screen)}") from None
+    raise WaitTimeout(f"{what} in {deadline}.{shown(screen)}")
 
 
 def wait_idle(
@@ -64,21 +65,21 @@ def wait_idle(
         waiting = not over and _awaits_reaction(parts)
         due = max(still_since, parts.sender.last_input.time) + quiet
         ripe = not waiting and time.monotonic() >= due
-        screen = poller.screen(deadline.at_least(0.25), since=due if ripe else 0)
-        shown = masked(screen)
-        if over or (ripe and shown == text):
+        screen = poller.screen(deadline.at_least(0.25), fresh=ripe)
+        visible = masked(screen)
+        if over and not reader.status:
+            reader.check()
+        if over or (ripe and visible == text):
             return screen
-        if waiting or shown != text:
-            text, still_since = shown, time.monotonic()
+        if waiting or visible != text:
+            text, still_since = visible, time.monotonic()
             due = still_since + (_INPUT_CHECK if waiting else quiet)
         if deadline.expired:
             why = "its input went unanswered" if waiting else "the screen kept changing"
-            raise WaitTimeout(
-                f"not idle for {quiet:g} s in {deadline}: {why}.\nScreen:\n{screen.text}"
-            )
+            raise WaitTimeout(f"not idle for {quiet:g} s in {deadline}: {why}.{shown(screen)}")
         period = deadline.within(due - time.monotonic())
         if reader.wait_for_output(offset, period):
-            poller.rest(period)
+            reader.wait(lambda: reader.over, period.within(_INPUT_CHECK))
 
 
 def _awaits_reaction(parts: Parts) -> bool:

@@ -57,6 +57,11 @@ class Device:
     def size(self) -> tuple[int, int] | None:
         return self._use(termios.tcgetwinsize)
 
+    def pixels(self) -> tuple[int, ...] | None:
+        """The width and height, as whoever last set the size gave them."""
+        window = self._use(lambda descriptor: fcntl.ioctl(descriptor, termios.TIOCGWINSZ, bytes(8)))
+        return struct.unpack("4xHH", window) if window else None
+
     def modes(self) -> Modes | None:
         return self._use(lambda descriptor: Modes(termios.tcgetattr(descriptor)))
 

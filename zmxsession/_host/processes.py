@@ -25,6 +25,9 @@ if sys.platform == "linux":
         parent, device, foreground = int(fields[1]), int(fields[4]), int(fields[5])
         return parent, f"/dev/pts/{os.minor(device)}" if device else None, foreground
 
+    def _state(pid: int) -> str:
+        return _read(pid, "stat").rpartition(b")")[2].split()[0].decode()
+
     def _birth(pid: int) -> str:
         return _read(pid, "stat").rpartition(b")")[2].split()[19].decode()
 
@@ -73,6 +76,9 @@ else:
             cause = os.fsdecode(done.stderr).strip() or f"status {done.returncode}"
         raise ZmxUnavailable(f"{_PS} cannot be run ({cause}), so no process can be inspected")
 
+    def _state(pid: int) -> str:
+        return _ps("state", "-p", str(pid)).strip()[0]
+
     def _birth(pid: int) -> str:
         return "-".join(_ps("lstart", "-p", str(pid)).split())
 
@@ -104,6 +110,13 @@ def command_line(pid: int) -> str:
         return _command_line(pid)
     except _HIDDEN:
         return ""
+
+
+def is_stopped(pid: int) -> bool:
+    try:
+        return _state(pid) in "Tt"
+    except _HIDDEN:
+        return False
 
 
 def in_session(pid: int, root: int) -> bool:

@@ -1,57 +1,61 @@
 """The exit record: what is kept of a session after its program has ended.
 
-The file is the line `zmxsession-exit 1`, then fields of the form `<key> <length>\\n<bytes>\\n`.
-The launcher publishes it with the status, and holds its lock while it appends the history.
+The file is the line `zmxsession-exit 2`, and then fields. The recorder publishes it with the
+status, and holds its lock while it appends the last screen and the history. In format 1, every
+field is stored plainly and the status is always known.
 """
 
 import contextlib
 import fcntl
 import os
-from collections.abc import Iterator
-from io import BufferedIOBase, BufferedWriter
+import zlib
+from io import FileIO
 
 from .._deadline import Deadline
 from .._errors import UnsupportedDaemon
-from .._protocol import labels
-from .store import Store, lock, remove, try_lock
+from .._protocol import fields, labels
+from .store import Store, lock
 
-_MAGIC = b"zmxsession-exit 1\n"
-
-
-def encode(**fields: bytes | int) -> bytes:
-    values = {key: b"%d" % each if isinstance(each, int) else each for key, each in fields.items()}
-    return b"".join(b"%s %d\n%s\n" % (key.encode(), len(v), v) for key, v in values.items())
+_MAGIC = b"zmxsession-exit 2\n"
+_READABLE = (b"zmxsession-exit 1\n", _MAGIC)
+_PACKED = ".z"  # ends the key of a field that is compressed
 
 
-@contextlib.contextmanager
-def publish(store: Store, first: bytes) -> Iterator[BufferedIOBase]:
-    """Put a record in place with its first fields. Yields the file to append the rest to."""
-    draft = f"ending-{os.getpid()}"
-    with BufferedWriter(store.open(draft)) as file:
-        try_lock(file)
-        file.write(_MAGIC + first)
-        file.flush()
-        os.rename(store.path(draft), store.path("exit"))
-        yield file
+def pack(**plain: bytes) -> bytes:
+    """Fields that `Record.get` unpacks."""
+    return fields.encode(**{key + _PACKED: zlib.compress(each, 1) for key, each in plain.items()})
+
+
+def publish(store: Store, file: FileIO, kind: str, first: bytes) -> None:
+    """Turn the session's file of this kind, which is open and locked, into its record.
+
+    The first fields take the place of what it held, so they need no space that it lacks.
+    """
+    file.seek(0)
+    if file.write(_MAGIC + first) < len(_MAGIC + first):
+        raise OSError("the disk is full")
+    file.truncate()
+    os.rename(store.path(kind), store.path("exit"))
 
 
 class Record:
-    """An open record. The status is read at once, the history only by `complete`."""
+    """An open record. The status is read at once, the rest only by `complete`."""
 
     def __init__(self, path: str) -> None:
-        self.fields: dict[str, bytes] = {}
+        self.fields: fields.Fields = {}
         self._file = open(path, "rb")  # noqa: SIM115 - held so that a newer record cannot replace it
         try:
-            if self._file.readline(64) != _MAGIC:
+            if self._file.readline(64) not in _READABLE:
                 raise ValueError("unknown format")
-            self._read(until="labels")
-            self.identity = (int(self.fields["root"]), int(self.fields["created"]))
-            self.pid = int(self.fields["pid"])
-            self.returncode = int(self.fields["returncode"])
-            self.ended = int(self.fields["ended"])
-            self.size = (int(self.fields["rows"]), int(self.fields["columns"]))
-            self.proof = self.fields.get("proof", b"").decode()
-            self.labels = labels.decode(self.fields["labels"])
+            found = fields.read(self._file, self.fields, until="labels")
+            self.identity = (int(found["root"]), int(found["created"]))
+            self.pid = int(found["pid"])
+            #: Negative for a signal. None if the daemon died under the program.
+            self.returncode = int(found["returncode"]) if "returncode" in found else None
+            self.ended = int(found["ended"])
+            self.size = (int(found["rows"]), int(found["columns"]))
+            self.proof = found.get("proof", b"").decode()
+            self.labels = labels.decode(found["labels"])
         except (ValueError, KeyError):
             self._file.close()
             raise UnsupportedDaemon(
@@ -63,20 +67,22 @@ class Record:
         self._file.close()
 
     def written(self, deadline: Deadline) -> bool:
-        """Wait for the launcher to finish the record."""
+        """Wait for the recorder to finish the record."""
         return lock(self._file, deadline, fcntl.LOCK_SH)
 
     def complete(self, deadline: Deadline) -> None:
         self.written(deadline)
         with contextlib.suppress(ValueError):
-            self._read()
+            fields.read(self._file, self.fields)
 
-    def _read(self, until: str | None = None) -> None:
-        while until not in self.fields and (line := self._file.readline(64)):
-            key, length = line.decode().split()
-            value = self._file.read(int(length) + 1)
-            if len(value) > int(length):  # a launcher that was killed leaves a short last field
-                self.fields[key] = value[:-1]
+    def has(self, key: str) -> bool:
+        return key in self.fields or key + _PACKED in self.fields
+
+    def get(self, key: str) -> bytes | None:
+        if packed := self.fields.get(key + _PACKED):
+            with contextlib.suppress(zlib.error):
+                return zlib.decompress(packed)
+        return self.fields.get(key)
 
 
 def load(store: Store, identity: tuple[int, int] | None = None) -> Record | None:
@@ -105,7 +111,7 @@ def peek(store: Store, identity: tuple[int, int] | None = None) -> Record | None
 
 def discard(store: Store, identity: tuple[int, int]) -> None:
     if peek(store, identity):
-        remove(store.path("exit"))
+        store.forget(identity)
 
 
 def discard_older(store: Store, identity: tuple[int, int]) -> None:

@@ -1,6 +1,7 @@
 """The private folder beside the sockets: what handles in different processes share.
 
-A session's files are named `<session>.<kind>`. Every lock is a flock, which ends with its holder.
+A session's files are named `<session>.<kind>`, and its transcript is in `output/<session>/`. Every
+lock is a flock, which ends with its holder.
 """
 
 import contextlib
@@ -39,7 +40,7 @@ def unlock(file: IOBase) -> None:
     fcntl.flock(file, fcntl.LOCK_UN)
 
 
-def _private(path: str, flags: int) -> int:
+def open_private(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_CREAT | os.O_NOFOLLOW, 0o600)
 
 
@@ -76,6 +77,7 @@ class Store:
         self.socket = socket
         self.socket_dir, self.name = os.path.split(socket)
         self._folder = os.path.join(self.socket_dir, FOLDER)
+        self.output_folder = f"{self._folder}/output/{self.name}"
         self._log = os.path.join(self.socket_dir, "logs", self.name + ".log")
 
     def path(self, kind: str) -> str:
@@ -84,6 +86,34 @@ class Store:
     def kinds(self) -> list[str]:
         """The kinds of file that this session has."""
         return scan(self.socket_dir).get(self.name, [])
+
+    def output_files(self, identity: tuple[int, int] | None = None) -> list[str]:
+        """The names in `output_folder`; with `identity`, only that session's."""
+        prefix = "{}-{}-".format(*identity) if identity else ""
+        try:
+            return [name for name in os.listdir(self.output_folder) if name.startswith(prefix)]
+        except FileNotFoundError:
+            return []
+
+    def forget(self, identity: tuple[int, int] | None = None) -> None:
+        """Remove the exit record and the transcript."""
+        for name in self.output_files(identity):
+            remove(f"{self.output_folder}/{name}")
+        with contextlib.suppress(OSError):
+            os.rmdir(self.output_folder)
+        remove(self.path("exit"))
+
+    def reserve(self, kind: str, size: int) -> None:
+        """Take the space for a file now, so that a disk that fills up later cannot refuse it."""
+        with self.open(kind) as file:
+            while size:
+                size -= file.write(bytes(size))
+
+    def is_held(self, kind: str) -> bool:
+        """Whether some process holds the lock of this file."""
+        with contextlib.suppress(FileNotFoundError), open(self.path(kind), "rb", 0) as file:
+            return not try_lock(file, fcntl.LOCK_SH)
+        return False
 
     def prepare(self) -> None:
         try:
@@ -101,10 +131,10 @@ class Store:
 
     def open(self, kind: str) -> FileIO:
         try:
-            return FileIO(self.path(kind), "r+", opener=_private)
+            return FileIO(self.path(kind), "r+", opener=open_private)
         except FileNotFoundError:  # a cleaner of temporary files has been here
             self.prepare()
-            return FileIO(self.path(kind), "r+", opener=_private)
+            return FileIO(self.path(kind), "r+", opener=open_private)
 
     @contextlib.contextmanager
     def naming(self, deadline: Deadline) -> Iterator[bool]:
@@ -137,7 +167,7 @@ class Store:
     def expire_record(self) -> None:
         with contextlib.suppress(FileNotFoundError):
             if time.time() - os.stat(self.path("exit")).st_mtime > RECORD_LIFETIME:
-                os.unlink(self.path("exit"))
+                self.forget()
 
     def mute_log(self) -> None:
         """Keep zmx 0.7.0 from logging input, passwords included, for the next daemon of this name.
@@ -152,7 +182,7 @@ class Store:
             os.mkdir(self._log + ".old", 0o700)
 
     def tidy(self, deadline: Deadline, *, socket_too: bool = False) -> None:
-        """If no daemon has the name, remove all but the exit record."""
+        """If no daemon has the name, remove all but the exit record and its transcript."""
         with contextlib.suppress(ZmxError, FileNotFoundError), self.naming(deadline) as held:
             if held and self._vacant():
                 self.clear()
@@ -164,6 +194,8 @@ class Store:
         for kind in self.kinds():
             if kind not in ("exit", "lock"):
                 remove(self.path(kind))
+        if not os.path.exists(self.path("exit")):
+            self.forget()
         if os.path.islink(self._log):
             remove(self._log)
         with contextlib.suppress(OSError):

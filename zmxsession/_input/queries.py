@@ -1,16 +1,18 @@
-"""Answering cursor-position queries while no terminal is attached: some programs quit without."""
+"""Answering cursor-position queries where there is no recorder: some programs quit without."""
 
 import contextlib
+import re
 import threading
 
 from .._deadline import Deadline
 from .._errors import ZmxError
 from .._host.store import Store
 from .._output.reader import Reader
-from .._screen import screens
-from .._screen.poller import Poller
+from .._output.tape import Tape
+from .._screen.mirror import Mirror
 from .sender import Sender
 
+_QUERY = b"\x1b[6n"
 _PASSING = 0.3  # a client that stays this long is no probe or listing
 _PATIENCE = 5.0
 _MOST_WAITING = 1000
@@ -19,15 +21,22 @@ _MOST_WAITING = 1000
 class Answerer:
     """Has a thread while queries are waiting. Its state is guarded by the reader's lock."""
 
-    def __init__(self, store: Store, reader: Reader, poller: Poller, sender: Sender) -> None:
-        self._store, self._reader, self._poller, self._sender = store, reader, poller, sender
+    def __init__(
+        self, store: Store, reader: Reader, tape: Tape, mirror: Mirror, sender: Sender
+    ) -> None:
+        self._store, self._reader, self._sender = store, reader, sender
+        self._tape, self._mirror = tape, mirror
         self._waiting: list[int] = []  # the offset behind each query
         self._thread: threading.Thread | None = None
         self._running = False
 
-    def note(self, offsets: list[int]) -> None:
+    def note(self, data: bytes) -> None:
+        """Look for queries in the output that has just been added to the tape."""
+        end = self._tape.end
+        data = self._tape.recent(end, len(data) + len(_QUERY) - 1)
+        offsets = [end - len(data) + found.end() for found in re.finditer(re.escape(_QUERY), data)]
         self._waiting += offsets[: _MOST_WAITING - len(self._waiting)]
-        if not self._running:
+        if offsets and not self._running:
             self._running = True
             name = f"zmxsession-answerer-{self._store.name}"
             self._thread = threading.Thread(target=self._run, name=name, daemon=True)
@@ -58,11 +67,8 @@ class Answerer:
         )
 
     def _answer(self, offsets: list[int], deadline: Deadline) -> None:
-        screen = self._poller.screen(deadline, since=deadline.began)
         answers = b""
         for offset in offsets:
-            # A program that placed the cursor to ask may have moved it on since, as vim does.
-            placed = screens.placed_cursor(self._reader.recent(offset, 128), screen.size)
-            row, column = placed or screen.cursor
-            answers += b"\x1b[%d;%dR" % (row + 1, column + 1)
+            with self._mirror.emulator(deadline, until=offset) as emulator:
+                answers += b"\x1b[%d;%dR" % tuple(number + 1 for number in emulator.cursor)
         self._sender.answer(answers, deadline)

@@ -41,7 +41,10 @@ class Sender:
     def turn(self, file: FileIO, deadline: Deadline) -> Turn:
         if not lock(file, deadline):
             raise InputRefused(f"another input was being sent for all of {deadline}: try again")
-        return Turn(self._reader, self._device, file, deadline, self.last_input)
+        return Turn(self._reader, self._device, file, deadline, self.last_input, self._pieces)
+
+    def _pieces(self) -> FileIO:
+        return self._store.open(f"pieces-{self._device.root}")
 
     def ledger(self) -> Ledger:
         with self.file() as file:
@@ -69,7 +72,9 @@ class Sender:
         with self.file() as file:
             for _ in deadline.polls():
                 if try_lock(file):
-                    with Turn(self._reader, self._device, file, deadline, LastInput()) as turn:
+                    with Turn(
+                        self._reader, self._device, file, deadline, LastInput(), self._pieces
+                    ) as turn:
                         turn.write(data)
                     return
                 if (ledger := Ledger(file)).draft_lines and not ledger.writing:

@@ -13,12 +13,13 @@ import contextlib
 import math
 import sys
 import time
+from collections.abc import Callable
 from io import FileIO
 
 from .._deadline import Deadline
 from .._errors import DeliveryUnknown, InputRefused, WaitTimeout, ZmxError
 from .._host.device import LINE_LIMIT, Device
-from .._host.store import unlock
+from .._host.store import lock, unlock
 from .._output.reader import Reader
 from .._protocol.frames import PING, Tag
 from . import inputs
@@ -31,7 +32,8 @@ BLIND_LIMIT = 64 << 10  # where the terminal cannot be inspected, so input canno
 _BUDGET = 192 << 10  # the rest of the queue is for a person's typing and the daemon's answers
 _CREDIT = 4000 if sys.platform == "linux" else 500
 _OUT_OF_VIEW = 2 * _CREDIT  # what may have left the queue, and not yet show in the terminal
-_PIECE = 32 << 10
+_PIECE, _SMALLEST_PIECE = 32 << 10, _CREDIT // 2
+_RECORDER_WAIT = 1.0  # for it to finish an answer; one that takes longer has been stopped
 _DAEMON_READ = 4096  # what the daemon takes from one client in one loop
 _MODE_WAIT = 1.0  # for a program to leave canonical mode
 _ESCAPE_SHORTEST = 0.06  # most key decoders wait up to 50 ms for the rest of a sequence
@@ -60,11 +62,13 @@ class Turn:
         file: FileIO,
         deadline: Deadline,
         last_input: LastInput,
+        pieces_file: Callable[[], FileIO],
     ) -> None:
         self._reader = reader
         self._device = device
         self._file = file
         self._last_input = last_input
+        self._pieces_file = pieces_file
         self.ledger = Ledger(file)
         self._deadline = deadline
         self._replied = False  # the daemon has replied since the last round
@@ -97,9 +101,20 @@ class Turn:
         if self.ledger.after_escape:
             self._let_escape_expire()
         line_ends = self._line_ends(data)
+        if len(data) <= _SMALLEST_PIECE:
+            self._send_pieces(data, line_ends)
+            return
+        with self._pieces_file() as file:  # its lock keeps the recorder's answers out
+            lock(file, self._deadline.within(_RECORDER_WAIT))
+            try:
+                self._send_pieces(data, line_ends)
+            finally:
+                unlock(file)
+
+    def _send_pieces(self, data: bytes, line_ends: bytes) -> None:
         at = 0
         while at < len(data):
-            room = self._make_room(min(len(data) - at, _CREDIT // 2))
+            room = self._make_room(min(len(data) - at, _SMALLEST_PIECE))
             piece = inputs.cut(data, at, min(room, _PIECE))
             at += len(piece)
             self._send(piece, line_ends)

@@ -2,8 +2,6 @@
 
 import re
 
-OSC_LIMIT = 4 << 20
-CURSOR_KEYS = 1
 BRACKETED_PASTE = 2004
 
 # As in a terminal, ESC, CAN and SUB end any sequence. So none holds a second ESC, and only the
@@ -19,8 +17,8 @@ _SEQUENCE = re.compile(rb"\x1b(?:%s|%s)" % (_COLOUR, _BODY))
 MORE_COLOURS = rb"([^\x1b]*+)(?:\x1b%s|)" % _COLOUR * 5
 _NO_MOVE = re.compile(rb"\x1b(?:%s|(?!%s)(?:%s))%s" % (_COLOUR, _MOVE, _BODY, MORE_COLOURS))
 _UNFINISHED = re.compile(rb"\x1b(?:\[[ -?]*|\][^\a\x18\x1a]*|[PX^_][^\x18\x1a]*|[ -/]*)")
-_WATCHED = re.compile(rb"\x1b(?:\[\?([0-9;]{1,64})([hl])|\[6n|c)")
-_LONGEST_WATCHED = 68
+_MODE_CHANGE = re.compile(rb"\x1b(?:\[\?([0-9;]{1,64})([hl])|c)")
+_LONGEST_MODE_CHANGE = 68
 
 
 def opening(sequence: bytes) -> bytes:
@@ -43,66 +41,17 @@ def unfinished(data: bytes) -> bytes:
 
 
 class ModeScanner:
-    """Follows the private modes that a program sets, and finds its cursor-position queries."""
+    """Follows the private modes that a program sets, so that an attach can undo them."""
 
     def __init__(self) -> None:
         self.modes: dict[int, bool] = {}
         self._carry = b""
 
-    def feed(self, data: bytes) -> list[int]:
-        """Take in output; return where in it each query ends."""
+    def feed(self, data: bytes) -> None:
         data = self._carry + data
-        queries: list[int] = []
-        if b"\x1b" not in data:
-            return queries
-        for found in _WATCHED.finditer(data):
-            if found[1]:
-                for number in filter(None, found[1].split(b";")):
-                    self.modes[int(number)] = found[2] == b"h"
-            elif found[0] == b"\x1bc":
-                self.modes = {CURSOR_KEYS: False, BRACKETED_PASTE: False}
-            else:
-                queries.append(found.end() - len(self._carry))
-        self._carry = unfinished(data[-_LONGEST_WATCHED:])
-        return queries
-
-
-def modes_in(vt: bytes) -> dict[int, bool]:
-    """The modes of a VT capture, which lists those that are not at their default first."""
-    scanner = ModeScanner()
-    scanner.feed(vt[:4096])
-    return scanner.modes
-
-
-class OscScanner:
-    """Finds whole OSC sequences. One whose payload is over the limit comes as None."""
-
-    def __init__(self, limit: int = OSC_LIMIT) -> None:
-        self._limit = limit
-        self._body: bytearray | None = None
-        self._carry = b""
-
-    def feed(self, data: bytes) -> list[tuple[int, str] | None]:
-        data = self._carry + data
-        self._carry = b"\x1b" if data.endswith(b"\x1b") else b""
-        data = data.removesuffix(b"\x1b")
-        ending = re.compile(rb"[\a\x18\x1a\x1b]")
-        found: list[tuple[int, str] | None] = []
-        at = 0
-        while True:
-            if self._body is None:
-                at = data.find(b"\x1b]", at) + 2
-                if at < 2:
-                    return found
-                self._body = bytearray()
-            end = ending.search(data, at)
-            stop = end.start() if end else len(data)
-            self._body += data[at:stop]
-            del self._body[self._limit + 16 :]
-            if not end:
-                return found
-            code, _, payload = self._body.partition(b";")
-            if data.startswith((b"\a", b"\x1b\\"), stop) and code.isdigit() and len(code) < 10:
-                fits = len(payload) <= self._limit
-                found.append((int(code), payload.decode(errors="replace")) if fits else None)
-            self._body, at = None, stop
+        for numbers, switch in _MODE_CHANGE.findall(data):
+            if not numbers:  # a full reset
+                self.modes.clear()
+            for number in filter(None, numbers.split(b";")):
+                self.modes[int(number)] = switch == b"h"
+        self._carry = unfinished(data[-_LONGEST_MODE_CHANGE:])

@@ -7,45 +7,50 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from .._daemon import dial, locate
+from .._daemon import locate
 from .._daemon.connection import Connection, DaemonDead, LinkLost
 from .._deadline import Deadline
-from .._errors import (
-    SessionExited,
-    SessionNotFound,
-    SessionUnreachable,
-    WaitTimeout,
-    ZmxError,
-)
-from .._host import record
-from .._host.lock import Lock
+from .._errors import SessionExited, SessionNotFound, SessionUnreachable, WaitTimeout, ZmxError
+from .._host import mailbox, record
 from .._host.store import Presence, Store
+from .._log import logger
 from .._protocol import frames
 from .._protocol.frames import PING, Frame, Info, Tag
 from .._protocol.markers import exit_marker
 from .._values import ExitStatus
-from .escapes import ModeScanner
-from .output import OutputLog
+from .log import OutputLog
+from .monitor import Monitor
+
+_log = logger(__name__)
 
 _MARKER_WAIT = 0.05  # how long output that may be half an exit marker is held back
 _FLOOD, _GATHER = 16 << 10, 0.0007  # so many bytes within a few such pauses are a flood
-_RECORD_WAIT = 10.0  # for the launcher to append the final history
+_RECORD_WAIT = 10.0  # for the recorder to finish the exit record
+_CRASH_WAIT = 2.0  # and to begin one, once its daemon has died
 
 
 def status_of(ended: record.Record) -> ExitStatus:
     code = ended.returncode
-    return ExitStatus(code, None) if code >= 0 else ExitStatus(None, -code)
+    return ExitStatus(code, None) if code is None or code >= 0 else ExitStatus(None, -code)
+
+
+def crash_report(name: str, ended: record.Record | None) -> str:
+    remains = " What was recorded can still be read." if ended else ""
+    return (
+        f"the daemon of session {name!r} crashed or was killed, which ended the program.{remains}"
+    )
 
 
 class Reply:
     """The answer to a request. It reflects exactly the output before `offset`."""
 
-    __slots__ = ("lost", "offset", "payload", "tag")
+    __slots__ = ("held", "lost", "offset", "payload", "tag")
 
     def __init__(self, tag: int) -> None:
         self.tag = tag
         self.payload: bytes | None = None
         self.offset = 0
+        self.held = 0  # output that came before it too, but is still held back
         self.lost = False
 
 
@@ -53,8 +58,8 @@ class Reader:
     """Owns the connection. `lock` guards all state here, and `wait` awaits a change to it."""
 
     def __init__(self, store: Store, source: Connection | record.Record) -> None:
-        self.lock = Lock()
-        self._waiters: dict[threading.Lock, Callable[[], object]] = {}
+        self._monitor = Monitor()
+        self.lock, self.wake = self._monitor.lock, self._monitor.wake
         self._store = store
         self._link: Connection | None = None
         self._pending: deque[Reply] = deque()
@@ -64,8 +69,9 @@ class Reader:
             target=self._run, args=(source,), name=f"zmxsession-reader-{store.name}", daemon=True
         )
 
-        self.scanner = ModeScanner()
-        self.on_queries: Callable[[list[int]], None] = lambda _: None
+        #: Called in the reader's thread, with the lock held, for each piece of output.
+        self.on_output: Callable[[bytes], None] | None = None
+        self.replied = time.monotonic()  # when the daemon last answered
         self.presence: Presence | None = None
 
         self.status: ExitStatus | None = None  # once the program has ended
@@ -114,24 +120,11 @@ class Reader:
             raise type(self._error)(*self._error.args)
 
     def wait(self, ready: Callable[[], object], deadline: Deadline) -> bool:
-        """Wait for `ready()`, without holding the lock. Returns False on a timeout.
-
-        This is no threading.Condition, whose lock a Ctrl-C at the wrong moment leaves released.
-        """
-        while not ready():
-            if deadline.expired:
-                return False
-            self._check_process()
-            waiter = threading.Lock()
-            waiter.acquire()
-            with self.lock:
-                if ready():
-                    break
-                self._waiters[waiter] = ready
-            if not waiter.acquire(timeout=deadline.left):
-                with self.lock:
-                    self._waiters.pop(waiter, None)
-        return True
+        """Wait for `ready()`, without holding the lock. Returns False on a timeout."""
+        if ready():
+            return True
+        self._check_process()
+        return self._monitor.wait(ready, deadline)
 
     def wait_for_output(self, offset: int, deadline: Deadline) -> bool:
         """Wait for output past `offset`, or the end. Returns False on a timeout."""
@@ -145,14 +138,6 @@ class Reader:
             raise WaitTimeout(f"the final history was not written in {deadline}: try again")
         assert self.record
         return self.record
-
-    def read(self, offset: int, most: int) -> tuple[bytes | None, int]:
-        with self.lock:
-            return self.output.after(offset, most)
-
-    def recent(self, end: int, most: int) -> bytes:
-        with self.lock:
-            return self.output.before(end, most)
 
     def await_link(self, deadline: Deadline) -> None:
         if not self._link and not self.wait(lambda: self._link or self._error, deadline):
@@ -205,9 +190,10 @@ class Reader:
         return self.ping(deadline)
 
     def others(self, deadline: Deadline) -> int:
-        """How many clients are not this library's handles."""
+        """How many clients are neither this library's handles nor the recorder."""
         before = self._store.handles()
         clients = self.sync(deadline).clients + 1
+        clients -= self._store.is_held(mailbox.recorder_kind(self.identity[0]))
         return max(clients - max(len(before & self._store.handles()), 1), 0)
 
     def _check_process(self) -> None:
@@ -222,11 +208,6 @@ class Reader:
             "it may be stopped or busy: try again, or run `zmxsession doctor`"
         )
 
-    def _wake(self) -> None:
-        for waiter, ready in tuple(self._waiters.items()):
-            if ready() and self._waiters.pop(waiter, None):
-                waiter.release()
-
     def _drop(self) -> None:
         with self.lock:
             if self._link:
@@ -235,21 +216,26 @@ class Reader:
             for reply in self._pending:
                 reply.lost = True
             self._pending.clear()
-            self._wake()
+            self.wake()
 
     def _fail(self, error: ZmxError) -> None:
         with self.lock:
             self._error = self._error or error
             self._drop()
 
-    def _finish(self, ended: record.Record | None) -> None:
-        status = status_of(ended) if ended else ExitStatus()
+    def _finish(self, ended: record.Record | None, *, crashed: bool = False) -> None:
+        status, name = status_of(ended) if ended else ExitStatus(), self._store.name
         how = "" if status.code is None else f" with code {status.code}"
         how += "" if status.signal is None else f" by signal {status.signal}"
+        crashed = ended.returncode is None if ended else crashed
+        error = SessionExited(
+            crash_report(name, ended) if crashed else f"the program in session {name!r} ended{how}"
+        )
+        _log.debug("%s", error)
         with self.lock:
-            self.record, self.status = ended, status
+            self.record, self.status = ended, None if crashed else status
             self.ended = ended.ended if ended else time.time()
-            self._fail(SessionExited(f"the program in session {self._store.name!r} ended{how}"))
+            self._fail(error)
 
     def _run(self, source: Connection | record.Record) -> None:
         try:
@@ -267,14 +253,23 @@ class Reader:
             self._fail(SessionUnreachable(f"the connection failed ({error}): connect again"))
         finally:
             self._fail(SessionUnreachable("the handle's reader failed: connect again"))
-            if self.presence:
-                self.presence.withdraw()
-            if self.record:
-                self.record.complete(Deadline(_RECORD_WAIT))
-                self.record.close()
-            with self.lock:
-                self._done, self.on_queries = True, lambda _: None  # no cycle keeps the output
-                self._wake()
+            try:
+                self._complete_record()
+            finally:
+                if self.presence:
+                    self.presence.withdraw()
+                with self.lock:
+                    self._done, self.on_output = True, None  # no cycle keeps the output
+                    self.wake()
+
+    def _complete_record(self) -> None:
+        if ended := self.record:
+            with contextlib.closing(ended), contextlib.suppress(OSError):
+                deadline = Deadline(_RECORD_WAIT)
+                ended.complete(deadline)
+                if self.presence and not ended.has("vt"):  # only the recorder's memory has it
+                    patient = lambda: not (deadline.expired or self.closed)  # noqa: E731
+                    ended.fields |= mailbox.ask(self._store, self.identity[0], [], patient) or {}
 
     def _drain(self, connection: Connection) -> None:
         rested, offset = time.monotonic(), self.output.end
@@ -290,14 +285,18 @@ class Reader:
                     self.output.release()
                 output = []
                 for tag, payload in received or ():
-                    if tag == Tag.OUTPUT:
+                    if tag == Tag.OUTPUT and payload:
                         output.append(payload)
+                    elif tag == Tag.OUTPUT:
+                        self._take(b"".join(output))
+                        output = []
+                        self.output.add_barrier()
                     elif tag in frames.REPLIES and self._link:
                         self._take(b"".join(output))
                         output = []
                         self._answer(tag, payload)
                 self._take(b"".join(output))
-                self._wake()
+                self.wake()
 
     def _answer(self, tag: int, payload: bytes) -> None:
         if self._error:
@@ -305,51 +304,48 @@ class Reader:
         if not self._pending or self._pending[0].tag != tag:
             raise frames.unsupported("a reply that was not asked for")
         reply = self._pending.popleft()
+        reply.held = self.output.held
         reply.offset, reply.payload = self.output.end, payload
+        self.replied = time.monotonic()
 
     def _take(self, data: bytes) -> None:
         if not data or self._error:
             return
-        if queries := self.scanner.feed(data):
-            self.on_queries([self.output.end + self.output.held + at for at in queries])
         if self.output.feed(data, self._find_record):
             self._finish(self.record)
+        elif self.on_output:
+            self.on_output(data)
 
     def _find_record(self) -> record.Record | None:
-        """Anybody can print the exit marker, but only the launcher's comes with a record."""
+        """Anybody can print the exit marker, but only the recorder's comes with a record."""
         self.record = record.load(self._store, self.identity)
         return self.record
 
     def _reconnect(self) -> Connection | None:
         """The same session again; None if it is over or the handle is closed."""
-        connection = None
-        dead = False
-        for _ in self._life.polls(0.1):
-            try:
-                with dial.redial(self._store.socket, self.identity, self._life) as first:
-                    pass
-                connection = locate.join(self._store, first, self._life, dropped=True)
-            except SessionNotFound as error:
-                dead = isinstance(error, DaemonDead)
-            except SessionUnreachable:
-                continue
-            break
+        _log.debug("the connection to %r dropped", self._store.name)
+        connection, crashed = None, False
+        try:
+            connection = locate.rejoin(self._store, self.identity, self._life)
+        except SessionNotFound as error:
+            crashed = isinstance(error, DaemonDead)
+        except SessionUnreachable:  # the handle was closed meanwhile
+            return None
+        recorder = mailbox.recorder_kind(self.identity[0])
+        for _ in self._life.within(_CRASH_WAIT if crashed else 0).polls():
+            if self.closed or not os.path.exists(self._store.path(recorder)):
+                break  # the recorder has made the exit record of that file, or there is none
         ended = record.load(self._store, self.identity)
         with self.lock:
             self.output.release()
-            if connection or ended:
+            if connection or (ended and not crashed):
                 self.output.add_gap()
-                self.scanner = ModeScanner()
             if connection and not ended and not self._error:
                 self._link = connection
-                self._wake()
+                self.wake()
                 return connection
             if connection:
                 connection.close()
-            if dead and not ended:
-                self.ended = time.time()
-                name = self._store.name
-                raise SessionExited(f"the daemon of session {name!r} was killed: create it again")
             if ended or not self._error:
-                self._finish(ended)
+                self._finish(ended, crashed=crashed)
         return None

@@ -12,6 +12,7 @@ from .held import SHOWN, HeldText
 from .matching import Pattern
 from .reader import Reader
 from .search import SHORT, Search
+from .tape import Tape
 
 LIMIT = 8 << 20  # characters that are held, and so the longest match
 
@@ -25,10 +26,10 @@ class Stream:
     A match consumes the text up to its end, so each piece of output satisfies one search.
     """
 
-    def __init__(self, reader: Reader, offset: int, limit: int = LIMIT) -> None:
+    def __init__(self, reader: Reader, tape: Tape, offset: int, limit: int = LIMIT) -> None:
         self._reader = reader
         self._lock = Lock()  # guards all below; never held while searching or waiting
-        self._text = HeldText(reader.read, offset, limit)
+        self._text = HeldText(tape.read, offset, limit)
         self._skip = offset  # the offset before which no new search looks
         self._floor: int | None = 0  # the same as a position, once that is known
         self._running: set[Search] = set()

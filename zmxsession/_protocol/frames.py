@@ -51,6 +51,9 @@ FORMATS = {"plain": 0, "vt": 1, "html": 2}
 
 INFO = struct.Struct("<QiHH256s256sQQBB6x")
 SIZE = struct.Struct("<HH4x")
+WINDOW = struct.Struct("<HHHH")  # the same with the width and height in pixels, as in the kernel
+#: What no terminal reports. The device keeps these pixels until a person's terminal first leads.
+UNLED_PIXELS = (0, 1)
 CAPTURE = struct.Struct("<B3xI")
 
 # The daemon handles a client's frames in order, so the reply to this proves all before it.

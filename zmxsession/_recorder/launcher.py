@@ -2,10 +2,13 @@
 
 It forks the future program, which waits at the gate (two FIFOs) until the creator releases it.
 Creating a session waits on this file, so it imports only what costs nothing; the rest of the
-launcher's life is in supervisor.py.
+launcher's life, as the recorder, is in supervisor.py. The program does not wait for that either:
+the recorder's connection is made before it starts, and its output collects there.
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` would import enum
+import _socket
+import fcntl
 import marshal
 import posix  # `os` would add a tenth to the time of creating a session
 import select
@@ -18,7 +21,7 @@ _IUTF8 = 0x4000
 _TELLING = {NotADirectoryError: 0, FileNotFoundError: 1}  # a file that cannot be run says more
 
 
-def hold(gate: str) -> None:
+def hold(gate: str, socket: str, early: _socket.socket, parent: int) -> None:
     """Become the program once the creator says so. Returns only if that did not happen."""
     posix.setpgid(0, 0)
     posix.tcsetpgrp(0, posix.getpid())
@@ -47,7 +50,14 @@ def hold(gate: str) -> None:
         return
     posix.set_blocking(orders, True)
     with open(orders, "rb") as file:
-        files, argv, environment, cwd, echo, keep_ignored = marshal.load(file)
+        command, (window, greeting, settings) = marshal.load(file)
+    files, argv, environment, cwd, echo, keep_ignored = command
+    fcntl.ioctl(0, termios.TIOCSWINSZ, window)
+    early.connect(socket)
+    early.sendall(greeting)
+    if not select.select([early], [], [], _PATIENCE)[0]:  # a reply proves that it gets output
+        return
+    posix.write(parent, marshal.dumps(settings))
 
     if not echo:
         modes[3] &= ~termios.ECHO
@@ -66,28 +76,33 @@ def hold(gate: str) -> None:
     raise max(failures, key=lambda error: _TELLING.get(type(error), 2))
 
 
-def start(gate: str) -> tuple[int, bool]:
-    """Fork the program. Returns its PID, and whether it was executed."""
+def start(gate: str, socket: str, early: _socket.socket) -> tuple[int, object]:
+    """Fork the program. Returns its PID and, if it was executed, the recorder's settings."""
     failed, failing = posix.pipe()
     program = posix.fork()
     if program == 0:
         number = -1
         try:
-            hold(gate)
+            hold(gate, socket, early, failing)
         except OSError as error:
             number = error.errno or number
         finally:
-            posix.write(failing, b"%d" % number)
+            posix.write(failing, marshal.dumps(number))
             posix._exit(127)
     posix.close(failing)
-    failure = posix.read(failed, 16)
+    with open(failed, "rb") as pipe:  # it ends when the program is executed
+        said = []
+        while pipe.peek():
+            said.append(marshal.load(pipe))
+    settings = said[-1] if said and isinstance(said[-1], dict) else None
+    failure = 0 if settings else said[-1] if said else -1
     try:
         if not failure:
             posix.unlink(gate + "-in")  # which tells others that the program is no longer held
-        report(gate, failure or b"0")
+        report(gate, b"%d" % failure)
     except OSError:
         pass  # the creator is gone
-    return program, not failure
+    return program, settings
 
 
 def report(gate: str, message: bytes) -> None:
@@ -95,16 +110,25 @@ def report(gate: str, message: bytes) -> None:
         fifo.write(message + b"\n")
 
 
-def main(gate: str, socket: str, linger: str, _tag: str) -> None:
+def main(gate: str, socket: str, _tag: str) -> None:
     # Blocked signals wait for the supervisor's handlers. SIGTTOU would stop a background group.
     _signal.pthread_sigmask(_signal.SIG_SETMASK, (_signal.SIGHUP, _signal.SIGTERM, _signal.SIGTTOU))
     _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
-    program, started = start(gate)
+    # These must be there before any handle can look for the recorder. See mailbox.py.
+    stem, root = gate.rpartition(".")[0], posix.getpid()
+    presence = posix.open(f"{stem}.recorder-{root}", posix.O_RDWR | posix.O_CREAT, 0o600)
+    fcntl.flock(presence, fcntl.LOCK_EX)
+    posix.mkfifo(f"{stem}.requests-{root}", 0o600)
+    requests = posix.open(f"{stem}.requests-{root}", posix.O_RDWR | posix.O_NONBLOCK)
+    early = _socket.socket(_socket.AF_UNIX)
+    program, settings = start(gate, socket, early)
     posix.chdir("/")
     posix.sched_yield()  # the program and its creator go ahead of our imports
 
     sys.path[-1] = __file__.rsplit("/", 3)[0]  # the package's home, in place of this folder
-    from zmxsession._recorder.supervisor import Supervisor
+    from zmxsession._recorder.supervisor import supervise
 
-    Supervisor(socket, program).run(started, float(linger))
-    posix._exit(0)
+    try:
+        supervise(socket, program, (early.detach(), presence, requests), settings)
+    finally:
+        posix._exit(0)  # a traceback would land on the person's screen

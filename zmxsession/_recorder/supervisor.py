@@ -1,4 +1,4 @@
-"""The launcher's life after the gate: keep the program running, and record its end.
+"""The launcher's life after the gate: record the program while it runs, and then its end.
 
 All is imported at the start, because a session can outlive the installation that made it.
 """
@@ -6,141 +6,170 @@ All is imported at the start, because a session can outlive the installation tha
 import contextlib
 import os
 import signal
+import socket
 import termios
 import time
-from types import FrameType
+from io import FileIO
 
-from .._daemon.connection import Connection, LinkLost
+from .._daemon.connection import Connection
 from .._daemon.control import stop_daemon
 from .._daemon.dial import dial
 from .._deadline import Deadline
-from .._errors import SessionNotFound, ZmxError
-from .._host import processes, record
-from .._host.store import Store, remove
-from .._protocol import frames, labels
+from .._errors import ZmxError
+from .._host import mailbox, processes, record
+from .._host.store import Store, unlock
+from .._protocol import fields, frames, labels
 from .._protocol.frames import Dialect, Tag
 from .._protocol.markers import exit_marker
+from .._screen import ghostty
+from .._screen.emulator import VT
+from .answers import Answers
+from .link import Link
+from .program import Child
+from .recorder import Recorder
 
-DRAIN = 3.0  # how long connected handles get to read the last output
-_HANG_UP_GRACE = 0.3  # zmx kills the launcher 0.5 s after its own SIGHUP
+_DRAIN = 3.0  # how long connected handles get to read the last output
+_HANDLE_CHECK = 0.005
 _PATIENCE = 10.0  # for what a daemon that has just answered should do at once
-_FOR_EVER = Deadline(None)  # a frozen daemon may thaw, and a dead one closes the connection
+_TIDY_WAIT = 0.3
+
+
+def supervise(path: str, pid: int, descriptors: tuple[int, int, int], settings: object) -> None:
+    """Run until the session is over. `settings` is None if the program was never executed."""
+    store, child = Store(path), Child(pid)
+    try:
+        if isinstance(settings, dict):
+            store.forget()
+            Supervisor(store, child, descriptors, **settings).run()
+    finally:
+        # If recording has failed, the program still runs to its end, and handles find no recorder.
+        signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGTTOU])
+        os.closerange(3, 256)
+        child.has_ended(wait=True)
+        # A background job that holds the terminal would keep the daemon alive.
+        with contextlib.suppress(ZmxError), dial(path, Deadline(None)) as connection:
+            if connection.info.root == os.getpid():
+                stop_daemon(store, connection.info.identity, Deadline(_PATIENCE))
+        store.tidy(Deadline(_TIDY_WAIT))
 
 
 class Supervisor:
-    def __init__(self, socket: str, program: int) -> None:
-        self._store = Store(socket)
-        self._program = program
-        self._reaped = False  # after which the program's number may be another's
-        self._hung_up = False
-
-    def run(self, started: bool, linger: float) -> None:
-        signal.signal(signal.SIGHUP, self._hang_up)
-        signal.signal(signal.SIGTERM, self._hang_up)
-        signal.signal(signal.SIGALRM, lambda *_: self._signal(signal.SIGKILL))
+    def __init__(
+        self,
+        store: Store,
+        child: Child,
+        descriptors: tuple[int, int, int],
+        *,
+        dialect: str,
+        size: tuple[int, int],
+        keep: int,
+        linger: float,
+        library: str | None,
+        always_answers: bool,
+    ) -> None:
+        early, presence, requests = descriptors
+        ghostty.load(library)
+        signals, waker = os.pipe()
+        os.set_blocking(waker, False)
+        signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+        self._store, self._child, self._keep, self._linger = store, child, keep, linger
+        self._presence = FileIO(presence, "r+", closefd=False)
+        connection = Connection(store.socket, Dialect(dialect), socket.socket(fileno=early))
+        self._link = Link(store, connection, self._presence)
+        self._recorder = Recorder(
+            store, self._link, Answers(always_answers), size=size, keep=keep,
+            presence=self._presence, requests=requests, signals=signals,
+        )  # fmt: skip
+        signal.signal(
+            signal.SIGCONT, lambda *_: None
+        )  # which tells the recorder that it was stopped
         signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGTTOU])
-        if started:
-            remove(self._store.path("exit"))
-        returncode = self._wait()
-        ended = Deadline(linger)
-        with contextlib.suppress(OSError, termios.error, ZmxError):
-            if started and not self._hung_up:
-                self._record(returncode)
-                for _ in Deadline(max(DRAIN, linger)).polls(0.02):
-                    if self._hung_up or (ended.expired and not self._store.handles()):
-                        break
-        # A background job that holds the terminal would keep the daemon alive.
-        with contextlib.suppress(ZmxError), self._dial() as connection:
-            stop_daemon(self._store, connection.info.identity, Deadline(_PATIENCE))
-        self._store.tidy(Deadline(_HANG_UP_GRACE))
 
-    def _hang_up(self, _number: int, _frame: FrameType | None) -> None:
-        if not self._hung_up:
-            self._hung_up = True
-            self._signal(signal.SIGHUP)
-            self._signal(signal.SIGCONT)
-            signal.setitimer(signal.ITIMER_REAL, _HANG_UP_GRACE)
-
-    def _signal(self, number: int) -> None:
+    def run(self) -> None:
+        child, link, recorder = self._child, self._link, self._recorder
+        while link.connection and not child.has_ended():
+            recorder.step()
+        linger = Deadline(self._linger)
+        # A frozen daemon may thaw, and a dead one closes the connection.
+        found = recorder.request((Tag.LABEL_GET, b""), Deadline(None))
         with contextlib.suppress(OSError):
-            if not self._reaped:
-                os.killpg(self._program, number)
+            if link.crashed:
+                self._record_crash()
+            elif found is not None and not child.hung_up:
+                self._record_end(found)
+                self._see_handles_out(linger)
+        child.hang_up()
 
-    def _wait(self) -> int:
-        while os.WIFSTOPPED(status := os.waitpid(self._program, os.WUNTRACED)[1]):
-            # No shell is here to say `fg` after Ctrl-Z. Whoever sent a SIGSTOP from outside can.
-            if os.WSTOPSIG(status) != signal.SIGSTOP or _stopped_itself(self._program):
-                self._signal(signal.SIGCONT)
-        self._reaped = True
-        return os.waitstatus_to_exitcode(status)
+    def _record_crash(self) -> None:
+        self._publish(labels.encode(self._link.labels))
+        self._child.hang_up()
+        self._complete(self._recorder.replica.emulator.history(VT))
+        while self._recorder.writer.pack_one():
+            pass
 
-    def _dial(self, *, output: bool = False) -> Connection:
-        connection = dial(self._store.socket, _FOR_EVER, output=output)
-        if connection.info.root != os.getpid():
-            connection.close()
-            raise SessionNotFound("the name has passed to another session")
-        return connection
+    def _record_end(self, encoded_labels: bytes) -> None:
+        assert self._child.returncode is not None
+        self._publish(encoded_labels, returncode=self._child.returncode)
+        with contextlib.suppress(OSError, termios.error):
+            self._mark_end()
+        history = self._recorder.request(frames.history_request("vt"), Deadline(_PATIENCE))
+        self._complete(self._recorder.replica.emulator.history(VT) if history is None else history)
 
-    def _record(self, returncode: int) -> None:
-        rows, columns = termios.tcgetwinsize(1)
-        with self._dial(output=True) as connection:
-            first = record.encode(
-                root=os.getpid(),
-                created=connection.info.created,
-                pid=self._program,
-                returncode=returncode,
-                ended=int(time.time()),
-                rows=rows,
-                columns=columns,
-                proof=processes.fingerprint(os.getpid()).encode(),
-                labels=labels.encode(connection.labels),
-            )
-            with record.publish(self._store, first) as file:
-                with contextlib.suppress(LinkLost):
-                    _mark_end(connection)
-                file.write(self._final_history())
+    def _publish(self, encoded_labels: bytes, **status: int) -> None:
+        """Put the exit record in place, with what is known at once."""
+        (root, created), recorder = self._link.identity, self._recorder
+        recorder.await_exit_marker()
+        first = fields.encode(
+            root=root,
+            created=created,
+            pid=self._child.pid,
+            **status,
+            ended=int(time.time()),
+            rows=recorder.size[0],
+            columns=recorder.size[1],
+            proof=processes.fingerprint(root).encode(),
+            title=recorder.replica.emulator.title.encode() if self._keep else b"",
+            labels=encoded_labels,
+        )
+        try:
+            record.publish(self._store, self._presence, mailbox.recorder_kind(root), first)
+        except OSError:  # the labels have outgrown the space that was reserved
+            recorder.writer.discard()
+            record.publish(self._store, self._presence, mailbox.recorder_kind(root), first)
 
-    def _final_history(self) -> bytes:
-        while True:
-            with contextlib.suppress(LinkLost), self._dial() as connection:
-                requests = {format: frames.history_request(format) for format in frames.FORMATS}
-                if connection.dialect is Dialect.V1:
-                    requests["screen"] = frames.screen_request(connection.dialect)
-                ask, deadline = connection.request, Deadline(_PATIENCE)
-                return record.encode(**{k: ask(r, deadline=deadline) for k, r in requests.items()})
+    def _complete(self, history: bytes) -> None:
+        """Append the rest to the record. With `keep=0`, only connected handles can have it."""
+        screen = self._recorder.finish()
+        position = fields.encode(position=self._recorder.writer.position)
+        rest = position + record.pack(**screen, vt=history)
+        with contextlib.suppress(OSError):
+            self._presence.write(rest if self._keep else position)
+        unlock(self._presence)
+        self._recorder.say_last_words(rest)
 
+    def _mark_end(self) -> None:
+        """Print the exit marker, and record until the daemon has passed it on."""
+        modes = termios.tcgetattr(1)
+        modes[0] &= ~termios.IXON  # Ctrl-S would hold the marker up,
+        modes[3] &= ~termios.ISIG  # and Ctrl-C would discard it
+        termios.tcsetattr(1, termios.TCSANOW, modes)
+        os.set_blocking(1, True)
+        recorder, deadline = self._recorder, Deadline(_PATIENCE)
+        # A job that is left can still flush or stop the terminal, so one marker may not do.
+        while not recorder.over and self._link.connection and not deadline.expired:
+            termios.tcflow(1, termios.TCOOFF)  # off and on again undoes any kind of stop
+            termios.tcflow(1, termios.TCOON)
+            os.write(1, exit_marker(os.getpid()))
+            attempt = Deadline(1)
+            while not recorder.over and self._link.connection and not attempt.expired:
+                recorder.step(attempt.left)
 
-def _mark_end(connection: Connection) -> None:
-    """Print the exit marker, and wait until the daemon has passed it on, behind all output."""
-    modes = termios.tcgetattr(1)
-    modes[0] &= ~termios.IXON  # Ctrl-S would hold the marker up,
-    modes[3] &= ~termios.ISIG  # and Ctrl-C would discard it
-    termios.tcsetattr(1, termios.TCSANOW, modes)
-    os.set_blocking(1, True)
-    marker, seen = exit_marker(os.getpid()), b""
-    deadline = Deadline(_PATIENCE)
-    # A job that is left can still flush or stop the terminal.
-    while marker not in seen and not deadline.expired:
-        termios.tcflow(1, termios.TCOOFF)  # off and on again undoes any kind of stop
-        termios.tcflow(1, termios.TCOON)
-        os.write(1, marker)
-        patience = Deadline(1)
-        while marker not in seen and not patience.expired:
-            output = (data for tag, data in connection.receive(1) or () if tag == Tag.OUTPUT)
-            seen = seen[-len(marker) :] + b"".join(output)
-
-
-def _stopped_itself(group: int) -> bool:
-    """Whether the group stopped inside its own kill(…, SIGSTOP), as nano does on Ctrl-Z.
-
-    Only Linux shows this.
-    """
-    for entry in os.listdir("/proc") if os.path.isdir("/proc") else ():
-        with contextlib.suppress(OSError, ValueError):
-            if os.getpgid(pid := int(entry)) == group:
-                with open(f"/proc/{pid}/syscall", "rb") as file:
-                    first, second, third = (int(w, 16) % 2**32 for w in file.read().split()[1:4])
-                to_self = first in (0, pid, group, -group % 2**32) and second == signal.SIGSTOP
-                if to_self or (first, second, third) == (pid, pid, signal.SIGSTOP):
-                    return True
-    return False
+    def _see_handles_out(self, linger: Deadline) -> None:
+        drain = Deadline(max(_DRAIN, linger.left))
+        while not self._child.hung_up:
+            if self._recorder.writer.pack_one():
+                self._recorder.step(0)
+            elif drain.expired or (linger.expired and not self._store.handles()):
+                return
+            else:
+                self._recorder.step(_HANDLE_CHECK)

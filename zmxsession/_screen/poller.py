@@ -1,178 +1,171 @@
-"""The history poller: keeps the screen, with the daemon as the only authority.
+"""The history poller: a thread that keeps the screen fresh for all who are watching it.
 
-It has no thread. Whoever wants the screen makes the capture, or shares the one under way, so
-nothing is captured that nobody wants.
+It runs while somebody watches, and a moment longer. It takes each screen once, outside the
+reader's lock, and pauses in a flood so that watching does not slow the program down.
 """
 
 import contextlib
+import threading
 import time
 from collections.abc import Iterator
 
 from .._daemon.connection import LinkLost
 from .._deadline import Deadline
-from .._errors import SessionExited
-from .._host.device import Device
-from .._output.reader import Reader, Reply
+from .._errors import SessionExited, ZmxError
+from .._log import logger
+from .._output.reader import Reader
 from .._protocol import frames
-from .._protocol.frames import DEFAULT_SIZE, Dialect
-from .._values import Screen, Size
-from . import screens
+from .emulator import HTML, PLAIN, Emulator
+from .mirror import Mirror
+from .screen import Screen
 
-_HOT = 0.25  # how long a capture is trusted without a word from the daemon
-_COLD = 1.5
-_REST = 4  # after a capture, the daemon gets this many times as long for other work
-_FLOOD_REST = 12
-_FLOOD = 4096  # so much output between two captures, and more during the second
-_RECENT = 8192
+_log = logger(__name__)
 
-
-class Capture:
-    """One request for the screen, with the plain history of the same moment if it was wanted."""
-
-    def __init__(self, replies: list[Reply], size: Size, began: float = 0.0) -> None:
-        self.replies = replies
-        self.size = size
-        self.began = self.confirmed = began
-        self.screen: Screen | None = None
-        self.vt = b""
-        self.history: bytes | None = None
+_TRUSTED = 0.25  # how long after a reply the connection is taken to have all the output
+_LEAST_WAIT = 0.25  # for a first screen, however short the timeout
+_QUIET_LOOKS = (0.25, 1.5)  # the least and most seconds between looks for a resize, which is silent
+_LINGER = 0.25  # starting a thread for each of many short waits would cost more than they do
+_FLOOD = 16 << 10  # so much output between two screens
+_FLOOD_PAUSE, _LONGEST_PAUSE = 0.02, 0.25
+_PAUSE_FACTOR = 12  # after slow work, the others get this many times as long
+_ATTEMPT = 5.0
+_SCROLLBACK = 1 << 20  # more rows than any daemon keeps
 
 
 class Poller:
-    """Its state is guarded by the reader's lock."""
+    """The reader's lock guards `_watchers`, `_thread` and `_latest`."""
 
-    def __init__(self, reader: Reader, device: Device) -> None:
-        self._reader = reader
-        self._device = device
-        self._capture: Capture | None = None
-        self.last_screen: Screen | None = None
-        self._size = DEFAULT_SIZE
-        self._watch_after = 0.0  # when a watcher may capture again
-        self._ask_after = 0.0  # when anybody may
-        self._settled = 0  # the offset when the last capture was read
-        self._stagger = 0.7 + 0.3 * (device.root * 0.618 % 1)
+    def __init__(self, reader: Reader, mirror: Mirror, name: str) -> None:
+        self._reader, self._mirror, self._name = reader, mirror, name
+        self._watchers = 0
+        self._thread: threading.Thread | None = None
+        self._latest: tuple[float, Screen | None] = (0.0, None)  # with when it was asked for
+        self._history: tuple[int, str] = (-1, "")  # the plain history, and the offset that it is of
+        self._history_after = 0.0
+        self.emulator, self.size = mirror.emulator, mirror.size
 
-    def size(self) -> Size:
-        if self._reader.record:
-            return self._reader.record.size
-        if not self._reader.over:
-            self._size = self._device.size() or self._size
-        return self._size
+    def join(self) -> None:
+        if thread := self._thread:
+            thread.join()
 
-    def assume_size(self, size: Size) -> None:
-        """The size to go by if the device cannot be inspected."""
-        self._size = size
+    def screen(self, deadline: Deadline, *, fresh: bool = False) -> Screen:
+        """With `fresh`, it holds all that the daemon has read by the time of this call."""
+        if fresh or time.monotonic() > self._reader.replied + _TRUSTED:
+            with contextlib.suppress(SessionExited):
+                self._reader.ping(deadline)
+        return self._mirror.screen(deadline, anew=fresh)
+
+    def watch(self, deadline: Deadline) -> Iterator[Screen]:
+        """The screen now, and whenever it has changed, up to the deadline or the end."""
+        reader, since = self._reader, time.monotonic()
+        over = reader.over
+        shown = self.screen(deadline.at_least(_LEAST_WAIT))
+        yield shown
+
+        def has_news() -> bool:
+            began, latest = self._latest
+            return reader.over or (began >= since and latest is not shown)
+
+        self._enlist()
+        try:
+            while not over and not deadline.expired and reader.wait(has_news, deadline):
+                if over := reader.over:
+                    shown = self._mirror.screen(deadline.at_least(_LEAST_WAIT))
+                else:
+                    since, latest = self._latest
+                    shown = latest or shown
+                yield shown
+        finally:
+            with reader.lock:
+                self._watchers -= 1
 
     def history(self, format: str, deadline: Deadline) -> bytes:
         try:
             return self._reader.request(frames.history_request(format), deadline)
         except SessionExited:
-            return self._final(deadline).get(format) or b""
+            ended = self._reader.final(deadline)
+        if (stored := ended.get(format)) is not None:
+            return stored
+        if (vt := ended.get("vt")) is None:
+            raise SessionExited("the program ended, and its history was not kept")
+        emulator = Emulator(ended.size, scrollback=_SCROLLBACK)
+        emulator.feed(vt)
+        return emulator.history(HTML if format == "html" else PLAIN)
 
-    def screen(self, deadline: Deadline, *, since: float = 0.0) -> Screen:
-        screen = self.capture(deadline, since=since).screen
-        assert screen
-        return screen
-
-    def capture(self, deadline: Deadline, *, since: float = 0.0, history: bool = False) -> Capture:
-        """A capture of all the output so far, which began after `since`."""
-        try:
-            while True:
-                with contextlib.suppress(LinkLost):
-                    if capture := self._try_capture(deadline, since, history):
-                        return capture
-        except SessionExited:
-            fields = self._final(deadline)
-            capture = Capture([], self.size())
-            capture.vt, capture.history = fields.get("screen", fields["vt"]), fields["plain"]
-            recent = self._reader.recent(self._reader.output.end, _RECENT)
-            exact = "screen" in fields
-            capture.screen = screens.parse(capture.vt, capture.size, exact=exact, recent=recent)
-            self.last_screen = capture.screen
-            return capture
-
-    def watch(self, deadline: Deadline) -> Iterator[Screen]:
-        """The screen now, and whenever it may have changed, up to the deadline or the end."""
-        changed = time.monotonic()
-        while True:
-            offset, over = self._reader.output.end, self._reader.over
-            yield self.screen(deadline.at_least(_HOT))
-            if over or deadline.expired:
-                return
-            if self._reader.wait_for_output(offset, deadline.within(self.check_interval(changed))):
-                changed = time.monotonic()
-            self.rest(deadline)
-
-    def check_interval(self, changed: float) -> float:
-        """How long a watcher may go without a look, which catches what prints nothing."""
-        return min(max(time.monotonic() - changed, _HOT), _COLD) * self._stagger
-
-    def rest(self, deadline: Deadline) -> None:
-        """Wait until a watcher may capture again."""
-        self._rest(self._watch_after, deadline)
-
-    def rest_left(self) -> float:
-        return max(0.0, self._watch_after - time.monotonic())
-
-    def _rest(self, until: float, deadline: Deadline) -> None:
-        if (left := until - time.monotonic()) > 0:
-            time.sleep(min(left, deadline.left, _COLD))
-
-    def _final(self, deadline: Deadline) -> dict[str, bytes]:
-        fields = self._reader.final(deadline).fields
-        if "html" not in fields:
-            raise SessionExited("the program ended, but its daemon did not give the final history")
-        return fields
-
-    def _try_capture(self, deadline: Deadline, since: float, history: bool) -> Capture | None:
+    def shared_history(self, deadline: Deadline) -> str:
+        """The plain history, which all who follow it share until there is more output."""
         reader = self._reader
-        reader.check()
-        offset, size = reader.output.end, self.size()
+        while self._history[0] < reader.output.end or reader.over:
+            began = time.monotonic()
+            try:
+                (reply,) = reader.post(frames.history_request("plain"), deadline=deadline)
+                text = reader.result(reply, deadline).decode(errors="replace")
+            except LinkLost:
+                continue
+            except SessionExited:
+                return self.history("plain", deadline).decode(errors="replace")
+            # The daemon serves nobody while it writes its history out.
+            self._history_after = time.monotonic() + _pause(time.monotonic() - began)
+            self._history = (reply.offset, text)
+            return text
+        return self._history[1]
 
-        def suits(capture: Capture) -> bool:
-            whole = len(capture.replies) > history
-            return whole and capture.began >= since and capture.size == size
+    def history_pause(self) -> float:
+        """How long those who follow the history should leave the daemon alone."""
+        return max(0.0, self._history_after - time.monotonic())
 
-        last = self._capture
-        if last and last.screen and suits(last) and last.replies[0].offset >= offset:
-            if time.monotonic() - last.confirmed < _HOT:
-                return last
-            if self._device.path:  # else a resize would go unseen
-                reader.ping(deadline)
-                last.confirmed = time.monotonic()
-                return None
-        self._rest(self._ask_after, deadline.within(deadline.left / 2))
-        reader.await_link(deadline)
-        with reader.lock:
-            capture = self._capture
-            if capture is None or capture.screen or capture.replies[-1].lost:
-                requests = [frames.screen_request(reader.dialect)]
-                requests += [frames.history_request("plain")] * history
-                began = time.monotonic()
-                if not (replies := reader.try_post(*requests)):
-                    return None
-                capture = self._capture = Capture(replies, size, began)
-        reader.result(capture.replies[-1], deadline)
-        self._settle(capture, offset)
-        return capture if suits(capture) and capture.replies[0].offset >= offset else None
+    def forget_history(self) -> None:
+        """A resize has wrapped it anew."""
+        self._history = (-1, "")
 
-    def _settle(self, capture: Capture, offset: int) -> None:
-        """Read the replies, and rest in proportion to what they cost."""
-        reader, reply = self._reader, capture.replies[0]
-        with reader.lock:
-            if capture.screen:
-                return
-            now = time.monotonic()
-            cost = min(now - capture.began, 0.1)
-            flooded = reader.output.end > max(offset, self._settled + _FLOOD)
-            self._settled = reader.output.end
-            self._watch_after = now + cost * (_FLOOD_REST if flooded else _REST)
-            self._ask_after = self._watch_after if flooded else 0.0
-            capture.vt = reply.payload or b""
-            capture.history = capture.replies[1].payload if len(capture.replies) > 1 else None
-            self.last_screen = capture.screen = screens.parse(
-                capture.vt,
-                capture.size,
-                exact=reader.dialect is Dialect.V1,
-                recent=reader.recent(reply.offset, _RECENT),
-            )
+    def _enlist(self) -> None:
+        with self._reader.lock:
+            self._watchers += 1
+            self._latest = (0.0, None)  # so the thread looks again, for this watcher's sake
+            if self._thread is None and not self._reader.over:
+                name = f"zmxsession-poller-{self._name}"
+                self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+                self._thread.start()
+            self._reader.wake()
+
+    def _run(self) -> None:
+        reader = self._reader
+        _log.debug("the poller of %r starts", self._name)
+        try:
+            while not reader.over:
+                self._poll()
+                reader.wait(lambda: self._watchers or reader.over, Deadline(_LINGER))
+                with reader.lock:
+                    if not self._watchers:
+                        self._thread = None
+                        return
+        finally:
+            with reader.lock:
+                if self._thread is threading.current_thread():
+                    self._thread = None
+
+    def _poll(self) -> None:
+        reader = self._reader
+        offset, changed = reader.output.end, time.monotonic()
+        while self._watchers and not reader.over:
+            began, before, offset = time.monotonic(), offset, reader.output.end
+            screen = None
+            with contextlib.suppress(ZmxError, OSError):  # the watchers have their own timeouts
+                screen = self._mirror.screen(Deadline(_ATTEMPT))
+            with reader.lock:
+                self._latest = (began, screen) if screen else (0.0, self._mirror.last)
+                reader.wake()
+            if offset - before > _FLOOD or not screen:
+                pause = max(_pause(time.monotonic() - began), _FLOOD_PAUSE)
+                reader.wait(lambda: reader.over, Deadline(pause))
+            quiet = min(max(time.monotonic() - changed, _QUIET_LOOKS[0]), _QUIET_LOOKS[1])
+            if reader.wait(lambda seen=offset: self._is_due(seen), Deadline(quiet)):  # type: ignore[misc]
+                changed = time.monotonic()
+
+    def _is_due(self, offset: int) -> bool:
+        reader = self._reader
+        return reader.output.end > offset or reader.over or self._latest[1] is None
+
+
+def _pause(cost: float) -> float:
+    return min(cost * _PAUSE_FACTOR, _LONGEST_PAUSE)

@@ -96,6 +96,12 @@ def appearance(screen: Screen, ignore: Sequence[Pattern] = ()) -> object:
     return finding.appearance(screen.lines, screen._frame, screen.cursor, ignore)
 
 
+def shown(screen: Screen) -> str:
+    """The screen, for the end of an error's message."""
+    doubt = " (not exact: it was cut from an old daemon's history, and may be some rows off)"
+    return f"\nScreen{'' if screen.exact else doubt}:\n{screen.text}"
+
+
 def take(emulator: Emulator, exact: bool) -> Screen:
     """The emulator's screen, which later output does not change."""
     lines = emulator.lines()

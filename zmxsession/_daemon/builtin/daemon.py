@@ -1,11 +1,13 @@
 """One session's event loop. It follows zmx's order of work, which senders rely on."""
 
 import contextlib
+import fcntl
 import os
 import select
 import shlex
 import signal
 import socket
+import termios
 import time
 
 from ptyprocess import PtyProcess
@@ -171,8 +173,8 @@ class Daemon:
                 if self._leader == client.number:
                     self._enqueue(payload)
             case Tag.INIT | Tag.RESIZE:
-                if len(payload) == frames.SIZE.size:
-                    self._set_size(client, *frames.SIZE.unpack(payload), first=tag == Tag.INIT)
+                if len(payload) == frames.WINDOW.size:
+                    self._set_size(client, payload, first=tag == Tag.INIT)
             case Tag.TAIL if self._has_tail:
                 client.wants_output = True
             case Tag.OUTPUT:  # `zmx print`, which reaches even clients that have not subscribed
@@ -212,9 +214,10 @@ class Daemon:
         self._leader = client.number
         self._reply(client, Tag.RESIZE)
 
-    def _set_size(self, client: Client, rows: int, columns: int, *, first: bool) -> None:
+    def _set_size(self, client: Client, window: bytes, *, first: bool) -> None:
         """Handle Resize or, with `first`, Init, which also gets a snapshot."""
         old = self._dialect is Dialect.OLD
+        rows, columns = frames.SIZE.unpack(window)
         if first and old and self._restores:
             self._reply(client, Tag.OUTPUT, self._terminal.snapshot())
         client.is_terminal |= first
@@ -224,7 +227,7 @@ class Daemon:
         leads = self._leader == client.number and rows and columns
         if leads:
             self._terminal.resize((rows, columns))
-            self._root.setwinsize(rows, columns)
+            fcntl.ioctl(self._root.fd, termios.TIOCSWINSZ, window)
             self._restores |= first
             self._had_terminal |= first
         if first and not old:  # 1.0 lays the snapshot out for the new size, and asks for a repaint

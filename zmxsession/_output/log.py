@@ -1,15 +1,23 @@
 """The output that a handle holds: bounded, with its gaps, and without the exit marker."""
 
+import bisect
+from collections import deque
 from collections.abc import Callable
 
 from .ring import Ring
+
+_BARRIERS = 64
 
 
 class OutputLog(Ring):
     def __init__(self, marker: bytes) -> None:
         super().__init__()
         self._marker = marker
-        self._gaps: list[int] = []  # each takes up one offset, so that it is passed only once
+        #: Where the connection dropped. Each takes up one offset, so that it is passed only once.
+        self.gaps: list[int] = []
+        #: The offsets of the latest empty frames, with which the recorder marks its position.
+        self.barriers: deque[tuple[int, int]] = deque(maxlen=_BARRIERS)
+        self.barrier_count = 0  # numbers them
         self._tail = b""  # the end of the stream, if the marker may begin there
         self.held = 0  # how much of that is kept out of sight
 
@@ -36,23 +44,26 @@ class OutputLog(Ring):
 
     def add_gap(self) -> None:
         self.release()
-        self._gaps = [*(gap for gap in self._gaps if gap >= self.start), self.end]
+        self.gaps.append(self.end)
         self._tail = b""
         self.append(b"\0")
 
+    def add_barrier(self) -> None:
+        self.barrier_count += 1
+        self.barriers.append((self.barrier_count, self.end + self.held))
+
+    def stretch(self, offset: int) -> range:
+        """The offsets that one connection gave, from its first up to its gap or the present end."""
+        index = bisect.bisect_left(self.gaps, offset)
+        end = self.gaps[index] if index < len(self.gaps) else self.end
+        return range(self.gaps[index - 1] + 1 if index else 0, end)
+
     def after(self, offset: int, most: int) -> tuple[bytes | None, int]:
-        """Output from `offset` on, or None for a stretch that is lost; and the next offset."""
-        if offset < self.start:
-            return None, self.start
+        """Output from an offset that is still held, or None for a gap; and the next offset."""
         end = min(offset + most, self.end)
-        if self._gaps and self._gaps[-1] >= offset:
-            gap = next(gap for gap in self._gaps if gap >= offset)
+        if self.gaps and self.gaps[-1] >= offset:
+            gap = self.stretch(offset).stop
             if gap == offset:
                 return None, offset + 1
             end = min(end, gap)
         return self.read(offset, end), end
-
-    def before(self, end: int, most: int) -> bytes:
-        """Up to `most` bytes of unbroken output that end at `end`."""
-        start = max(end - most, self.start, *(gap + 1 for gap in self._gaps[-1:]))
-        return self.read(start, max(start, end))

@@ -1,0 +1,37 @@
+"""A lock, and a way to wait for the state that it guards."""
+
+import threading
+from collections.abc import Callable
+
+from .._deadline import Deadline
+from .._host.lock import Lock
+
+
+class Monitor:
+    """This is no threading.Condition, whose lock a Ctrl-C at the wrong moment leaves released."""
+
+    def __init__(self) -> None:
+        self.lock = Lock()
+        self._waiters: dict[threading.Lock, Callable[[], object]] = {}
+
+    def wait(self, ready: Callable[[], object], deadline: Deadline) -> bool:
+        """Wait for `ready()`, without holding the lock. Returns False on a timeout."""
+        while not ready():
+            if deadline.expired:
+                return False
+            waiter = threading.Lock()
+            waiter.acquire()
+            with self.lock:
+                if ready():
+                    break
+                self._waiters[waiter] = ready
+            if not waiter.acquire(timeout=deadline.left):
+                with self.lock:
+                    self._waiters.pop(waiter, None)
+        return True
+
+    def wake(self) -> None:
+        """Call with the lock held, after a change. Only those who are ready wake."""
+        for waiter, ready in tuple(self._waiters.items()):
+            if ready() and self._waiters.pop(waiter, None):
+                waiter.release()

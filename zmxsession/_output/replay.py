@@ -1,0 +1,55 @@
+"""The session's past, with its times and sizes."""
+
+from collections.abc import Iterator
+
+from .._events import Gap, Output, Resized
+from .._values import Size
+from .transcript import Segment, Transcript
+
+_SCREEN_SWITCHES = {b"\x1bc": False} | {
+    b"\x1b[?%d%s" % (mode, switch): switch == b"h"
+    for mode in (47, 1047, 1049)
+    for switch in (b"h", b"l")
+}
+
+
+def replay(
+    transcript: Transcript, position: int, stop: int
+) -> Iterator[tuple[float, Output | Resized | Gap]]:
+    """What was recorded between two positions, beginning with the size at the first."""
+    size, time = None, 0.0
+    while position < stop:
+        segment = transcript.find(position)
+        if segment is None or segment.start >= stop:
+            yield time, Gap(position=stop)
+            return
+        if segment.start > position:
+            position = segment.start
+            yield segment.entries[0][1], Gap(position=position)
+        ends = [start for start, _, _ in segment.entries[1:]] + [segment.end]
+        shown = segment.entries[0][2]
+        for (start, time, state), end in zip(segment.entries, ends, strict=True):
+            shown = state or shown
+            if shown and not state and max(start, position) < min(end, stop):
+                if shown[:2] != size:
+                    size = shown[:2]
+                    yield time, Resized(size, position=position)
+                data, position = segment.read(position, min(end, stop)), min(end, stop)
+                yield time, Output(data, position=position)
+
+
+def pieces(segment: Segment, start: int, stop: int) -> Iterator[bytes | Size]:
+    """One segment's output between two positions, with its sizes, in as few pieces as can be."""
+    for position, _, state in segment.entries:
+        if state and position < stop:
+            if position > start:
+                yield segment.read(start, position)
+                start = position
+            yield state[:2]
+    yield segment.read(start, stop)
+
+
+def starts_on_alternate(segment: Segment, position: int) -> bool:
+    earlier, state = segment.read(segment.start, position), segment.entries[0][2]
+    at, on = max((earlier.rfind(switch), on) for switch, on in _SCREEN_SWITCHES.items())
+    return on if at >= 0 else bool(state and state[2])

@@ -1,0 +1,197 @@
+"""All of a session's output that one handle can read: what it holds, and what was recorded.
+
+An *offset* is private to a handle. It is 0 at the first byte that the handle received, and negative
+before that. A *position* is the recorder's count, and so the same for everybody. The two differ by
+a *shift*, which is learned when it is first needed, for each connection that the handle has had.
+
+Without a recorder, positions start from a large random number. They work in this handle, and
+anywhere else they are a gap.
+"""
+
+import contextlib
+import math
+import os
+import time
+
+from .._deadline import Deadline
+from .._errors import InvalidArgument, SessionExited, SessionUnreachable, WaitTimeout
+from .._host import mailbox, record
+from .._host.store import Store
+from .._protocol.fields import Fields
+from .alignment import consult
+from .reader import Reader
+from .transcript import Transcript
+
+_PATIENCE = 5.0  # for a recorder that is running, when live output is waiting behind the question
+_RECHECK = 0.25  # how long a shift is trusted without a look at the recorder's generation
+_UNRECORDED = 1 << 52  # positions stay below 2**53, which JSON carries exactly
+_NOWHERE = -(1 << 62)  # the offset of a position that names no output
+
+
+def check_position(position: int) -> None:
+    if not isinstance(position, int) or isinstance(position, bool) or position < 0:
+        raise InvalidArgument("a position is 0, or the `position` of a session or an event")
+
+
+class Tape:
+    """Each attribute is replaced in one step, so it needs no lock of its own."""
+
+    def __init__(self, reader: Reader, store: Store, *, created: bool) -> None:
+        self._reader, self._store, self._log = reader, store, reader.output
+        self.transcript = Transcript(store, reader.identity)
+        self.wait_for_output = reader.wait_for_output
+        self._shifts = {0: 0} if created else {}  # by the first offset of each connection
+        self._generation: int | None = 0
+        self._checked = -math.inf
+        self._tried = -1  # the first offset of the last connection whose shift was asked for
+        self._unrecorded = _UNRECORDED + int.from_bytes(os.urandom(6))
+        # The position of offset 0 for those who read the past, and the offset that follows it.
+        self._junction: tuple[int, int] | None = None
+
+    @property
+    def end(self) -> int:
+        return self._log.end
+
+    def read(self, offset: int, most: int) -> tuple[bytes | None, int]:
+        """Output from `offset` on, or None for a stretch that is lost; and the next offset."""
+        log = self._log
+        with self._reader.lock:
+            if offset >= log.start:
+                return log.after(offset, most)
+            stretch, held_from = log.stretch(offset), log.start
+        if offset < 0:
+            return self._read_past(offset, most)
+        if offset == stretch.stop:
+            return None, offset + 1
+        stop = min(stretch.stop, held_from)
+        if (shift := self._shift(stretch)) is None:
+            return None, stop
+        data, position = self._read_recorded(offset + shift, stop + shift, most)
+        return data, position - shift
+
+    def recent(self, end: int, most: int) -> bytes:
+        """Up to `most` bytes of unbroken output that end at `end`, of what the handle holds."""
+        log = self._log
+        with self._reader.lock:
+            start = max(end - most, log.start, log.stretch(end).start)
+            return log.read(start, max(start, end))
+
+    def before(self, end: int, most: int) -> tuple[bytes, bool]:
+        """As `recent`, but recorded output counts too. Also says if lost output cut it short."""
+        pieces: list[bytes] = []
+        first = self.position_of(end)
+        offset, cut = self._offset_of(max(first - most, 0)), False
+        while offset < end:
+            data, offset = self.read(offset, end - offset)
+            pieces, cut = ([], True) if data is None else ([*pieces, data], cut)
+        return b"".join(pieces), cut
+
+    def present(self, deadline: Deadline) -> int:
+        """The position of the end of all that the daemon has read by now."""
+        self._align(deadline)
+        with contextlib.suppress(SessionExited):
+            self._reader.ping(deadline)
+        return self.position_of(self.end)
+
+    def position_of(self, offset: int) -> int:
+        """Waits a little for the recorder, if need be, but never raises."""
+        if offset < 0:
+            return offset + self._junction[0] if self._junction and offset != _NOWHERE else 0
+        stretch = self._log.stretch(offset)
+        shift = self._shift(stretch)
+        return offset + (self._unrecorded if shift is None else shift)
+
+    def offset_of(self, position: int, deadline: Deadline) -> int:
+        """Where to read from for the output after `position`. Waits for the recorder."""
+        check_position(position)
+        self.present(deadline)  # another handle's position can be ahead of what has reached us
+        return self._offset_of(position)
+
+    def consult(
+        self, words: list[str], deadline: Deadline, *, if_stopped: bool = False
+    ) -> tuple[int, Fields] | None:
+        """Ask the recorder, as `alignment.consult` does. It has then stored all output so far."""
+        found = consult(self._reader, self._store, words, deadline, if_stopped=if_stopped)
+        if found:
+            offset, reply = found
+            self._shifts[self._log.stretch(offset).start] = int(reply["position"]) - offset
+            self._generation = int(reply["generation"])
+        return found
+
+    def nudge_recorder(self, deadline: Deadline) -> None:
+        """Have a recorder that is running catch up, and notice the size."""
+        with contextlib.suppress(WaitTimeout):
+            self.await_recorder(deadline.within(_PATIENCE), if_stopped=False)
+
+    def generation(self) -> int | None:
+        return mailbox.generation(self._store, self._reader.identity[0])
+
+    def _offset_of(self, position: int) -> int:
+        log = self._log
+        stretches = [log.stretch(start) for start in (0, *(gap + 1 for gap in log.gaps))]
+        recorded = [
+            (each, self._shifts[each.start]) for each in stretches if each.start in self._shifts
+        ]
+        for stretch, shift in [*recorded, *((each, self._unrecorded) for each in stretches)]:
+            if stretch.start <= position - shift <= stretch.stop:
+                return position - shift
+        first, shift = recorded[0] if recorded else (stretches[0], self._unrecorded)
+        junction = self._junction = self._junction or (first.start + shift, first.start)
+        if position < min(junction[0], _UNRECORDED):
+            return position - junction[0]
+        later = (each.start - 1 for each, shift in recorded[1:] if position < each.start + shift)
+        return next(later, _NOWHERE)  # the gap that it fell into, if it did
+
+    def _read_past(self, offset: int, most: int) -> tuple[bytes | None, int]:
+        if offset == _NOWHERE or not self._junction:
+            return None, self._log.stretch(self.end).start
+        zero, following = self._junction
+        data, position = self._read_recorded(offset + zero, zero, most)
+        return data, position - zero if position < zero else following
+
+    def _read_recorded(self, position: int, stop: int, most: int) -> tuple[bytes | None, int]:
+        segment = self.transcript.find(position)
+        if segment is None:  # perhaps the recorder is only behind
+            with contextlib.suppress(SessionUnreachable):
+                self.nudge_recorder(Deadline(None))
+            segment = self.transcript.find(position)
+        if segment is None or segment.start > position:
+            return None, min(segment.start, stop) if segment else stop
+        end = min(position + most, segment.end, stop)
+        if end == stop:
+            self.transcript.release()
+        return segment.read(position, end), end
+
+    def await_recorder(self, deadline: Deadline, *, if_stopped: bool = True) -> None:
+        """Return once the recorder, if there is one, has stored all the output so far."""
+        reader = self._reader
+        with contextlib.suppress(SessionExited):
+            self.consult([], deadline, if_stopped=if_stopped)
+        if reader.record:
+            ended, last = reader.final(deadline), self._log.stretch(self.end)
+            # After a crash, the recorder and this handle may have got different amounts.
+            if (position := ended.get("position")) and (ended.returncode is not None or not last):
+                self._shifts.setdefault(last.start, int(position) - last.stop)
+
+    def _align(self, deadline: Deadline, *, if_stopped: bool = True) -> None:
+        aligned = self._log.stretch(self.end).start in self._shifts
+        if (generation := self.generation()) is None:  # no recorder, or the session has ended
+            if not aligned and (
+                self._reader.record or record.peek(self._store, self._reader.identity)
+            ):
+                self._reader.wait(lambda: self._reader.over, deadline)
+                self.await_recorder(deadline)
+        elif not aligned or generation != self._generation:
+            self.await_recorder(deadline, if_stopped=if_stopped)
+
+    def _shift(self, stretch: range) -> int | None:
+        is_last = not self._log.gaps or self._log.gaps[-1] < stretch.start
+        is_new = stretch.start not in self._shifts and stretch.start != self._tried
+        if is_last and (is_new or time.monotonic() > self._checked + _RECHECK):
+            pause = 0.0
+            try:
+                self._align(Deadline(_PATIENCE), if_stopped=False)
+            except (WaitTimeout, SessionUnreachable):
+                pause = _PATIENCE  # so that asking again does not hold live output up
+            self._checked, self._tried = time.monotonic() + pause, stretch.start
+        return self._shifts.get(stretch.start)

@@ -1,0 +1,74 @@
+"""Which of the emulator's answers are typed, and when. None may land as somebody's text."""
+
+import fcntl
+import os
+import struct
+import termios
+
+from .._deadline import Deadline
+from .._host import processes
+from .._protocol import frames
+
+_ATTRIBUTES = (b"\x1b[?62;22c", b"\x1b[>1;10;0c")
+_PATIENCE = 0.3  # a client that stays this long is a person, and a program has begun to listen
+_INPUT_PATIENCE = 5.0  # for somebody's long input to end
+_MOST_WAITING = 1000
+_MOST_UNREAD = 2048  # a program that asks and never reads must not fill the daemon's queue
+_EDITING_SHELLS = ("bash", "zsh", "sh")  # at their prompt, these never ask
+
+
+class Answers:
+    """`always_answers`: whether the daemon answers device attributes after a person has left."""
+
+    def __init__(self, always_answers: bool) -> None:
+        self.waiting: list[bytes] = []
+        self._daemon_always_answers = always_answers
+        self._patience = self._input_patience = Deadline(0)
+        self._was_led = False
+        self.muted = False
+
+    def note(self, answer: bytes) -> None:
+        if answer in _ATTRIBUTES and (self._daemon_always_answers or not self._was_led):
+            # The daemon has answered this one, ahead of ours to any earlier query. Programs stop
+            # reading at its answer, so ours would be left over as typed text.
+            self.waiting.clear()
+        elif len(self.waiting) < _MOST_WAITING and not self.muted:
+            if not self.waiting:
+                self._patience = Deadline(_PATIENCE)
+                self._input_patience = Deadline(_INPUT_PATIENCE)
+            self.waiting.append(answer)
+
+    def note_pixels(self, pixels: tuple[int, int]) -> None:
+        """Before 0.8.1, a daemon stops answering for good once a terminal has led."""
+        self._was_led |= pixels != frames.UNLED_PIXELS
+
+    def may_go(self, person_is_there: bool, takes_pastes: bool) -> bool:
+        """Whether the waiting answers are wanted now. Those that stay unwanted are dropped."""
+        if not person_is_there and _is_listening(takes_pastes):
+            return True
+        if self._patience.expired:
+            self.waiting.clear()
+        return False
+
+    def put_off(self) -> None:
+        """Somebody's input is on its way."""
+        self._patience = Deadline(_PATIENCE)
+        if self._input_patience.expired:
+            self.waiting.clear()
+
+    def take(self) -> bytes:
+        answers = b"".join(self.waiting)
+        self.waiting.clear()
+        return answers
+
+
+def _is_listening(takes_pastes: bool) -> bool:
+    """Whether the terminal is in the hands of a program that can tell an answer from typing."""
+    if termios.tcgetattr(0)[3] & termios.ICANON:
+        return False
+    if struct.unpack("i", fcntl.ioctl(0, termios.FIONREAD, bytes(4)))[0] > _MOST_UNREAD:
+        return False
+    if not takes_pastes:
+        return True
+    program = processes.command_line(os.tcgetpgrp(0)).replace(" ", "\0").partition("\0")[0]
+    return os.path.basename(program).lstrip("-") not in _EDITING_SHELLS

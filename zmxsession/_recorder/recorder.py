@@ -1,0 +1,230 @@
+"""The recorder: it keeps the transcript and the screen, and answers the program and the handles.
+
+It has one thread, and sleeps until there is output, a request or a signal. Handles have
+connections of their own, so nothing waits for it but what only it can know.
+"""
+
+import contextlib
+import fcntl
+import functools
+import os
+import select
+import signal
+import termios
+from io import FileIO
+
+from .._deadline import Deadline
+from .._host import mailbox
+from .._host.store import Store, try_lock
+from .._protocol import fields, frames
+from .._protocol.frames import PING, Dialect, Frame, Info, Tag
+from .._protocol.markers import exit_marker
+from .._screen.replica import Replica
+from .answers import Answers
+from .link import Link
+from .writer import Writer
+
+_GATHER = 0.002  # waking for every frame would take the processor from the daemon and the handles
+_ANSWER_RETRY = 0.01
+_BRACKETED_PASTE = 2004
+
+
+class Recorder:
+    """`requests` and `signals` are descriptors that wake it; `presence` holds its generation."""
+
+    def __init__(
+        self,
+        store: Store,
+        link: Link,
+        answers: Answers,
+        *,
+        size: tuple[int, int],
+        keep: int,
+        presence: FileIO,
+        requests: int,
+        signals: int,
+    ) -> None:
+        self._store = store
+        self._link = link
+        self._answers = answers
+        self._presence = presence
+        self._requests = requests
+        self._signals = signals
+        self._generation = 0
+        self._has_output = False  # whether the last step took any
+        self._checking = False  # whether the screen is being compared with the daemon's
+        self._answering = False
+        self._ending: bytes | None = None  # output that is held while the exit marker is awaited
+        #: Whether the exit marker has come back. Nothing after it is recorded.
+        self.over = False
+        #: What the handles that ask are told once it is over.
+        self.last_words: bytes | None = None
+        self._unserved: list[str] = []
+        self.size = size
+        self.replica = Replica(size, answers.note)
+        self.writer = Writer(
+            store, link.identity, keep, lambda: (*self.size, self.replica.emulator.alternate)
+        )
+
+    def step(self, timeout: float | None = None) -> None:
+        """Wait for something to happen, and see to it."""
+        link, wakers = self._link, [self._requests, self._signals]
+        connection = link.connection
+        if connection and self._has_output and connection.drained and not link.awaits_reply:
+            select.select(wakers, [], [], _GATHER)
+        if self._answers.waiting and not self._answering:
+            if not self._has_output:
+                select.select(wakers, [], [], _ANSWER_RETRY)
+            # The reply comes behind any device-attribute query that the daemon has answered.
+            self._answering = True
+            link.ask(PING, then=self._answer)
+        self._has_output = False
+        if connection:
+            wakers.append(connection.socket.fileno())
+        ready = select.select(wakers, [], [], 0 if connection and connection.unread else timeout)[0]
+        if self._signals in ready and signal.SIGCONT in os.read(self._signals, 256):
+            self._forget_queries()
+        if self._requests in ready:
+            for line in os.read(self._requests, 1 << 16).decode(errors="replace").splitlines():
+                self._serve(*line.split(" "))
+        if connection:
+            link.receive(self._take, self._note_gap)
+
+    def request(self, frame: Frame, deadline: Deadline) -> bytes | None:
+        """Record until the daemon replies. Returns None if it has gone, or the time is up."""
+        replies: list[bytes] = []
+        self._link.ask(frame, then=replies.append)
+        while not replies and self._link.connection and not deadline.expired:
+            self.step(deadline.left)
+        return replies[0] if replies else None
+
+    def await_exit_marker(self) -> None:
+        """The marker is about to be printed."""
+        self._ending = self._ending or b""
+
+    def finish(self) -> fields.Fields:
+        """Stop recording. Returns the last screen."""
+        if not self.over:
+            self.over = True
+            self._record(self._ending or b"")
+        return self.replica.save() | {"screen": self.replica.emulator.as_vt()}  # slower, and truer
+
+    def say_last_words(self, encoded: bytes) -> None:
+        self.last_words = encoded
+        for token in self._unserved:
+            mailbox.reply(self._store, token, encoded)
+
+    def _forget_queries(self) -> None:
+        """This process was stopped, so the queries in its backlog have long been given up on."""
+        self._answers.waiting.clear()
+        self._answers.muted = True
+        self._link.ask(PING, then=lambda _: setattr(self._answers, "muted", False))
+
+    def _take(self, data: bytes) -> None:
+        if self.over or not data:
+            return
+        self._has_output = True
+        if self._ending is not None:
+            marker = exit_marker(self._link.identity[0])
+            data, found, _ = (self._ending + data).partition(marker)
+            held = 0 if found else min(len(marker), len(data))
+            data, self._ending = data[: len(data) - held], data[len(data) - held :]
+            self.over = bool(found)
+        self._record(data)
+
+    def _record(self, data: bytes) -> None:
+        self._follow_size()
+        if data:
+            self.writer.write(data)
+            self.replica.feed(data)
+        if self.replica.needs_daemon:
+            self._check_screen(missed_output=True)
+
+    def _follow_size(self) -> None:
+        """Only the foreground job is told of a resize, so we look before we use the screen."""
+        try:
+            window = fcntl.ioctl(0, termios.TIOCGWINSZ, bytes(frames.WINDOW.size))
+        except OSError:
+            return  # the daemon has gone
+        rows, columns, width, height = frames.WINDOW.unpack(window)
+        self._answers.note_pixels((width, height))
+        if (rows, columns) != self.size and rows and columns:
+            self.size = (rows, columns)
+            self.replica.emulator.resize(self.size)
+            self.writer.note_size()
+            self._next_generation()
+            self._check_screen(missed_output=False)  # some output may be from before the resize
+
+    def _note_gap(self) -> None:
+        if not self.over:
+            self.writer.note_gap()
+            self._answers.waiting.clear()
+            self._next_generation()
+            self._checking = False
+            self._check_screen(missed_output=True)
+
+    def _check_screen(self, *, missed_output: bool) -> None:
+        def compare(vt: bytes) -> None:
+            self._checking, asked_at = False, size
+            self._follow_size()
+            is_history = self._link.dialect is Dialect.OLD
+            if self.size != asked_at:
+                self._check_screen(missed_output=missed_output)
+            elif self.replica.check(vt, is_history=is_history, missed_output=missed_output):
+                self._next_generation()
+
+        if not self._checking and not self.over:
+            self._checking, size = True, self.size
+            self._link.ask(frames.screen_request(self._link.dialect), then=compare)
+
+    def _next_generation(self) -> None:
+        self._generation += 1
+        if self._ending is None:  # else the file has become the exit record
+            mailbox.set_generation(self._presence, self._generation)
+
+    def _serve(self, token: str, *words: str) -> None:
+        if not token.isalnum():
+            return
+        if self.last_words is not None:
+            mailbox.reply(self._store, token, self.last_words)
+        elif self._ending is not None:
+            self._unserved.append(token)
+        else:
+            self._follow_size()  # first, so that the reply comes behind any check of the screen
+            barrier = [(Tag.OUTPUT, b"")] * (mailbox.BARRIER in words)
+            self._link.ask(*barrier, PING, then=functools.partial(self._reply, token, words))
+
+    def _reply(self, token: str, words: tuple[str, ...], _info: bytes) -> None:
+        state = self.replica.save() if mailbox.STATE in words else {}
+        encoded = fields.encode(
+            position=self.writer.position + len(self._ending or b""),
+            generation=self._generation,
+            rows=self.size[0],
+            columns=self.size[1],
+            title=self.replica.emulator.title.encode(),
+            **state,
+        )
+        mailbox.reply(self._store, token, encoded)
+
+    def _answer(self, info: bytes) -> None:
+        self._answering = False
+        if not self._answers.waiting:
+            return
+        person_is_there = Info(self._link.dialect, info).clients > len(self._store.handles())
+        with contextlib.suppress(OSError, termios.error), contextlib.ExitStack() as stack:
+            # A sender holds this lock while it sends an input of several pieces.
+            pieces = stack.enter_context(self._store.open(f"pieces-{self._link.identity[0]}"))
+            if not try_lock(pieces):
+                self._answers.put_off()
+            elif self._answers.may_go(
+                person_is_there, self.replica.emulator.mode(_BRACKETED_PASTE)
+            ):
+                held, self._answering = stack.pop_all(), True
+
+                def sent(_info: bytes) -> None:
+                    self._answering = False
+                    held.close()
+
+                self._link.ask((Tag.SEND, self._answers.take()), PING, then=sent, again=False)
+            return
+        self._answers.waiting.clear()

@@ -1,0 +1,54 @@
+"""`Session.transcript`: a stretch of the tape, as a person read it."""
+
+from collections.abc import Iterator
+
+from .._deadline import Deadline
+from .._errors import InvalidArgument, OutputLost
+from .._output import replay
+from .._output.tape import Tape, check_position
+from .._values import Size
+from .reading import as_read
+
+_READ = 1 << 20
+
+
+def retell(tape: Tape, since: int, until: int | None, size: Size, deadline: Deadline) -> str:
+    """`size` stands in where no recorder noted one."""
+    for position in (since, until or 0):
+        check_position(position)
+    present = tape.present(deadline)
+    tape.await_recorder(deadline)
+    if until is not None and until < since:
+        raise InvalidArgument("`until` is before `since`")
+    if since > present:
+        raise _lost(since, present)
+    first = tape.transcript.find(since)
+    alternate = bool(first and first.start <= since and replay.starts_on_alternate(first, since))
+    stop = present if until is None else min(until, present)
+    try:
+        return as_read(size, _pieces(tape, since, stop, deadline), alternate=alternate)
+    finally:
+        tape.transcript.release()
+
+
+def _pieces(tape: Tape, position: int, stop: int, deadline: Deadline) -> Iterator[bytes | Size]:
+    while position < stop:
+        segment = tape.transcript.find(position)
+        if segment and segment.start <= position:
+            yield from replay.pieces(segment, position, min(segment.end, stop))
+            position = segment.end
+            continue
+        # What was not recorded, or not yet, may be in this handle's memory.
+        data, offset = tape.read(tape.offset_of(position, deadline), min(stop - position, _READ))
+        if not data:
+            raise _lost(position, tape.position_of(offset))
+        yield data
+        position += len(data)
+
+
+def _lost(position: int, following: int) -> OutputLost:
+    return OutputLost(
+        f"the output at position {position} is not held: it passed the session's `keep`, the disk "
+        f"was full, or nobody recorded it. Pass since={following} for what follows",
+        following,
+    )
