@@ -16,10 +16,10 @@ LAYERS = [
     {"_dialogue", "_recorder"},
     {"_attach", "_follow"},
     {"_zmx", "_session"},
-    {"__init__", "_spawn", "_cli", "botmux", "pytest_plugin", "__main__"},
+    {"__init__", "_asciicast", "_spawn", "_cli", "botmux", "pytest_plugin", "__main__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
-ADAPTERS = {"_cli", "_spawn", "botmux", "pytest_plugin"}
+ADAPTERS = {"_asciicast", "_cli", "_spawn", "botmux", "pytest_plugin"}
 
 
 def test_imports_point_downwards():

@@ -3,6 +3,7 @@
 TYPE_CHECKING = False  # importing `typing` for this would slow the launcher down
 if TYPE_CHECKING:
     from . import botmux
+    from ._asciicast import write_asciicast
     from ._daemon.program import Startup
     from ._errors import (
         DeliveryUnknown,
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
-    "Session", "Zmx", "Startup", "spawn", "botmux",
+    "Session", "Zmx", "Startup", "spawn", "botmux", "write_asciicast",
     "ExitStatus", "Match", "Probe", "Result", "Screen", "SessionInfo", "State",
     "Events", "Event", "Exited", "Gap", "Osc", "Output", "ScreenAppended", "ScreenReset",
     "Resized",
@@ -41,6 +42,7 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
+    "write_asciicast": "_asciicast",
     "Session": "_session", "Zmx": "_zmx", "Startup": "_daemon.program", "spawn": "_spawn",
     "Events": "_follow", "Screen": "_screen.screen",
 }  # fmt: skip

@@ -119,6 +119,26 @@ def test_tail_keeps_utf8_and_ends_quietly(start, zmx, ending):
         )
 
 
+def test_tail_resumes_from_a_position_even_inside_a_character(start):
+    session = start(raw(r"os.write(1, b'a\xe5'); read(1); os.write(1, b'\xa5\xbdb')"))
+    with running_command("tail", session.name, "--since", "0", "--json") as tail:
+        text = ""
+        while not text.endswith("\na"):
+            event = json.loads(tail.stdout.readline())
+            text += event["text"]
+    session.send("x")
+    session.wait(10)
+    assert text == "ready\r\na"
+    assert command("tail", session.name, "--since", str(event["position"])) == "好b"
+
+
+def test_record_writes_the_past_of_a_live_session(start, tmp_path):
+    name, cast = start(raw("read(1)")).name, tmp_path / "a.cast"
+    command("record", name, cast, "--since", "0", "--no-follow")
+    _, *events = map(json.loads, cast.read_text().splitlines())
+    assert "".join(text for _, _, text in events) == "ready\r\n"
+
+
 def test_record_makes_an_asciicast_with_gaps_marked(start, zmx, tmp_path):
     session, cast = start(raw("read(1); say('你好')")), tmp_path / "a.cast"
     with running_command("record", session.name, cast) as recorder:

@@ -87,6 +87,12 @@ def doctor(zmx: Zmx, timeout: float, as_json: bool) -> None:
     help="Add a variable.",
 )
 @click.option("--size", default="24x120", show_default=True, metavar="ROWSxCOLUMNS", callback=_size)
+@click.option(
+    "--keep",
+    default=32 << 20,
+    metavar="BYTES",
+    help="Output to keep on disk; 0 for none.  [default: 32 MiB]",
+)
 @click.option("--owner", help="An identity for later commands to check.")
 @click.option(
     "--label", "labels", multiple=True, metavar="KEY=VALUE", callback=_pairs, help="Set a label."

@@ -28,6 +28,13 @@ _PAGE = """<!DOCTYPE html>
 </html>
 """
 
+since_option = click.option(
+    "--since",
+    type=click.IntRange(min=0),
+    metavar="POSITION",
+    help="Start after this position; 0 is the beginning.  [default: now]",
+)
+
 
 @click.command()
 @name_argument
@@ -66,35 +73,44 @@ def history(name: str, format: str, owner: str | None, timeout: float, as_json: 
 
 @click.command()
 @name_argument
+@since_option
 @owner_option
 @json_option
-def tail(name: str, owner: str | None, as_json: bool) -> None:
+def tail(name: str, since: int | None, owner: str | None, as_json: bool) -> None:
     """Print output as it comes, until the program ends."""
     from .. import Exited, Gap, Output
 
-    decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-    for event in connect(name, owner).events(Output, Gap, Exited):
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    for event in connect(name, owner).events(Output, Gap, Exited, since=since):
         match event, as_json:
             case Output(data), False:
                 write(data)
             case Output(data), True:
-                write_json({"event": "output", "text": decode(data)})
+                text = decoder.decode(data)
+                # The start of a split character is not printed yet, so a resume must read it again.
+                position = event.position - len(decoder.getstate()[0])
+                write_json({"event": "output", "text": text, "position": position})
             case Gap(), False:
                 click.echo("zmxsession: some output was lost here", err=True)
             case Gap(), True:
-                write_json({"event": "gap"})
+                decoder.reset()
+                write_json({"event": "gap", "position": event.position})
             case Exited(status), True:
-                write_json({"event": "exited", "status": status})
+                write_json({"event": "exited", "status": status, "position": event.position})
 
 
 @click.command()
 @name_argument
 @click.argument("file", type=click.Path(dir_okay=False))
+@since_option
+@click.option("--follow/--no-follow", default=True, help="Go on recording, or stop at the present.")
 @click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
 @owner_option
-def record(name: str, file: str, overwrite: bool, owner: str | None) -> None:
+def record(
+    name: str, file: str, since: int | None, follow: bool, overwrite: bool, owner: str | None
+) -> None:
     """Record an asciicast, until the program ends or Ctrl-C."""
-    from .asciicast import Recording
+    from .. import write_asciicast
 
     session = connect(name, owner)
     if os.path.lexists(file) and not overwrite:
@@ -103,7 +119,7 @@ def record(name: str, file: str, overwrite: bool, owner: str | None) -> None:
     with open(
         file, mode, 1, "utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
     ) as cast:
-        Recording(session, cast).run()
+        write_asciicast(session, cast, since=since, follow=follow)
 
 
 COMMANDS = (screen, history, tail, record)
