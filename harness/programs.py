@@ -4,6 +4,8 @@ import sys
 import textwrap
 
 BASH = ["bash", "--norc", "--noprofile"]
+#: Put before a command line, this runs it on another terminal and passes all bytes on, as ssh does.
+RELAY = [sys.executable, "-ISc", "import pty, sys; pty.spawn(sys.argv[1:])"]
 
 _PRELUDE = """
 import hashlib, os, select, signal, sys, termios, time, tty

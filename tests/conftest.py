@@ -12,6 +12,7 @@ from harness import eventually, programs
 from harness.person import OWN_COMMAND, Person
 from harness.proxy import Proxy
 from zmxsession import Session
+from zmxsession._host import waiting
 
 
 @pytest.fixture
@@ -94,6 +95,12 @@ def meanwhile():
     pool = ThreadPoolExecutor(16)
     yield pool.submit
     pool.shutdown(wait=False)
+
+
+@pytest.fixture
+def portable(monkeypatch):
+    """Turns off, in this process, the evidence that only Linux has."""
+    monkeypatch.setattr(waiting, "AVAILABLE", False)
 
 
 @pytest.fixture

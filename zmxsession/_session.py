@@ -14,10 +14,14 @@ from ._daemon import control
 from ._daemon.connection import Connection
 from ._daemon.locate import locate
 from ._deadline import TIMEOUT, Deadline
-from ._dialogue import submit, waits
+from ._dialogue import waits
 from ._dialogue.ask import Asker
+from ._dialogue.front import Front
+from ._dialogue.idle import Idler
+from ._dialogue.marks import Stage
 from ._dialogue.parts import Parts, encode
 from ._dialogue.shell import Shell
+from ._dialogue.submit import Submitter
 from ._errors import (
     InvalidArgument,
     SessionExists,
@@ -78,7 +82,12 @@ class Session:
         self._since: int | None = None  # the offset that events start from, if one was chosen
         self._stream = Stream(self._reader, self._tape, 0)
         self._shell = Shell(self._parts)
-        self._asker = Asker(self._parts)
+        reader, device, sender = self._reader, self._parts.device, self._parts.sender
+        poller = self._parts.poller
+        front = self._front = Front(reader, device, poller, sender, lambda: Stage.UNKNOWN, self.pid)
+        self._submitter = Submitter(reader, device, sender, front)
+        self._asker = Asker(reader, self._tape, device, sender, front)
+        self._idler = Idler(reader, device, poller, sender.last_input, front)
         weakref.finalize(self, self._reader.stop)
 
     def __repr__(self) -> str:
@@ -299,9 +308,12 @@ class Session:
         self._parts.sender.press(self._parts.keys(names, deadline), deadline)
 
     def paste(self, text: str, *, timeout: Timeout = TIMEOUT) -> None:
-        """Paste `text`, bracketed if the program asked for that. It cannot act as keys."""
-        deadline = Deadline(timeout)
-        self._parts.sender.send(self._parts.pasted(text, deadline), deadline)
+        """Paste `text`, bracketed if the program asked for that. It cannot act as keys.
+
+        Waits for up to `timeout` seconds until the program is ready, and its line holds nobody
+        else's draft. Raises `InputRefused` if nothing was typed, and `DeliveryUnknown` if part was.
+        """
+        self._submitter.paste(encode(keys.as_text(text)), Deadline(timeout))
 
     def submit(
         self,
@@ -316,17 +328,25 @@ class Session:
     ) -> None:
         """Enter `text`, let the program read it, pause, and press `key`, as one unit.
 
-        `confirm` is called a pause after each press, and must not send. While it returns false,
-        only the key is repeated, up to `attempts` presses.
+        It first waits until the program is ready for a line, and the line is empty. `method` says
+        whether to paste the text or to type it. `pause` is in seconds, and `key` is a name as for
+        `press`. `confirm` is called a pause after each press, and must not send. While it returns
+        false, only the key is repeated, up to `attempts` presses. `timeout` is for all of this.
+
+        Raises `InputRefused` if nothing was typed, and `DeliveryUnknown` if the text was typed but
+        may not have been submitted.
         """
         if method not in ("paste", "type") or attempts < 1 or not pause >= 0:
             raise InvalidArgument('method is "paste" or "type", attempts >= 1, and pause >= 0')
         parts, deadline = self._parts, Deadline(timeout)
         if pause >= deadline.timeout:
             raise InvalidArgument("the pause must be shorter than the timeout")
-        (press,) = parts.keys((key,), deadline)
-        data = parts.pasted(text, deadline) if method == "paste" else encode(keys.as_text(text))
-        submit.submit(parts, data, press, pause, confirm, attempts, deadline)
+        keys.encode(key)  # an unknown name is refused before anything is typed
+        self._submitter.submit(
+            encode(keys.as_text(text)), lambda: parts.keys((key,), deadline)[0],
+            paste=method == "paste", pause=pause, confirm=confirm, attempts=attempts,
+            deadline=deadline,
+        )  # fmt: skip
 
     def interrupt(self, *, timeout: Timeout = TIMEOUT) -> None:
         """Discard unread input, and press Ctrl-C."""
@@ -345,15 +365,28 @@ class Session:
     def wait_idle(
         self, quiet: float = 0.5, ignore: Patterns | None = None, *, timeout: Timeout = TIMEOUT
     ) -> Screen:
-        """Wait until the screen, apart from what `ignore` matches, holds still for `quiet` s."""
+        """Wait until the screen, apart from what `ignore` matches, holds still for `quiet` s.
+
+        Returns that screen. A program is not idle while this handle's input is unread, nor while
+        it has drawn nothing and is not waiting for input. Raises `WaitTimeout` after `timeout` s.
+        """
         if not 0 <= quiet < Deadline(timeout).timeout:
             raise InvalidArgument("`quiet` must be shorter than the timeout, and not negative")
         masks: tuple[Pattern, ...] = as_tuple(ignore) if ignore else ()
-        return waits.wait_idle(self._parts, quiet, masks, Deadline(timeout))
+        return self._idler.wait(quiet, masks, Deadline(timeout))
 
     def ask(self, text: str, until: Patterns, *, timeout: Timeout = TIMEOUT) -> str:
-        """Enter `text` in a REPL, and return what it prints before `until`, without the echo."""
-        reply, offset = self._asker.ask(text, as_tuple(until), Deadline(timeout))
+        """Enter `text` in a REPL, and return what it prints before `until`, without the echo.
+
+        It first waits until the program is ready for a line, and the line is empty. `until` is a
+        pattern as for `expect`, usually the prompt. `timeout` is for the wait and the reply.
+
+        Raises `InputRefused` if nothing was typed, `DeliveryUnknown` if part was, `WaitTimeout` or
+        `SessionExited` if `until` did not come, and `OutputLost` if the reply has a hole.
+        """
+        data, patterns, deadline = encode(keys.as_text(text)), as_tuple(until), Deadline(timeout)
+        with self._parts.dialogue_file() as file, self._parts.dialogue(file, deadline):
+            reply, offset = self._asker.ask(data, patterns, deadline)
         self._stream.skip_to(offset)
         return reply
 

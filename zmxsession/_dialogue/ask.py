@@ -1,190 +1,229 @@
-"""`ask`: text to a REPL, and its reply without the echo."""
+"""`ask`: text to a REPL, and its reply without the echo.
+
+The text is typed only once the program is ready, so nothing that it printed earlier can pass for
+the reply. Enter is held back until a line editor has drawn the text, so nothing that it draws
+meanwhile can either. An editor that merely echoes needs no such care, and gets both at once.
+"""
 
 import re
 
+import attrs
+
 from .._deadline import Deadline
 from .._errors import OutputLost
-from .._input import keys
+from .._host.device import Device
+from .._input.sender import Sender
 from .._input.turn import Turn
 from .._output import escapes
 from .._output.matching import Pattern
-from .._output.ring import LIMIT
-from .._output.search import Search
-from .._output.stream import Stream
+from .._output.reader import Reader
+from .._output.stream import LIMIT, Stream
+from .._output.tape import Tape
 from .._values import Match
 from .echo import Echo, reply_start
-from .parts import Parts, encode
-from .submit import erase_draft
+from .front import Front
+from .submit import as_input, await_reading
+from .view import View
 
-_READY_WAIT = 2.0  # for a program to start reading, if it has never been seen to
-_BUSY_WAIT = 30.0  # and if it has
+_QUICK_ECHO = 0.002
 _ECHO_WAIT = 0.1  # of silence after the program has read the text
 _DRAW_WAIT = 2.0
 _REDRAW = 16 << 10  # how much output an editor may spend on redrawing, besides the text
+_LONGEST_PROMPT = 1024
+_ONE_PIECE = 1000  # so short a line arrives whole or not at all
+
+
+@attrs.define
+class _Prompt:
+    """A prompt at which the program was found ready."""
+
+    view: View
+    #: Whether a text was echoed there exactly as it was typed.
+    echoes_plainly: bool = False
+
+
+@attrs.frozen
+class _Entered:
+    """Where the output that a line brought on begins."""
+
+    offset: int
+    #: The line, if its echo goes on from there.
+    echo: bytes | None
+    #: Whether that echo ends at the first line feed.
+    plain: bool = False
 
 
 class Asker:
-    """Its state is guarded by the dialogue lock."""
+    """Its state is guarded by the dialogue lock, which the caller holds."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._seen_ready = False
-        self._line_reader: int | None = None  # a process group that reads without showing it
+    def __init__(
+        self, reader: Reader, tape: Tape, device: Device, sender: Sender, front: Front
+    ) -> None:
+        self._reader, self._tape, self._device = reader, tape, device
+        self._sender, self._front = sender, front
+        self._prompt: _Prompt | None = None
+        self._replied = False  # the last question has had its reply
 
-    def ask(self, text: str, until: tuple[Pattern, ...], deadline: Deadline) -> tuple[str, int]:
+    def ask(self, text: bytes, until: tuple[Pattern, ...], deadline: Deadline) -> tuple[str, int]:
         """The reply, and the offset of the output that follows the match."""
-        parts, text, earlier = self._parts, keys.as_text(text), ""
-        with parts.dialogue_file() as note, parts.dialogue(note, deadline):
-            ready = self._await_ready(deadline)
-            pastes = re.search("[\n\t]", text) and parts.mode(escapes.BRACKETED_PASTE, deadline)
-            *lines, last = [encode(text)] if pastes else encode(text).split(b"\n")
-            with parts.sender.file() as file, parts.sender.turn(file, deadline) as turn:
-                erase_draft(parts, turn, deadline)
-                prompt = self._prompt(deadline)
-                for line in lines:
-                    offset, echo = self._enter(turn, line, line, deadline)
-                    turn.drain()
-                    ready = self._await_ready(deadline)
-                    earlier += self._reply_so_far(offset, echo, prompt)
-                group = None if ready else parts.device.foreground()
-                data = parts.pasted(text, deadline) if pastes else last
-                offset, echo = self._enter(turn, data, last, deadline)
-            if not ready:
-                offset, echo = self._await_reading(offset, last, echo is not None, deadline)
-                if echo is None:
-                    self._line_reader, self._seen_ready = group, True
-            match, stream = self._reply(offset, echo, until, deadline)
+        earlier = ""
+        with self._sender.file() as file, self._sender.turn(file, deadline) as turn:
+            prompt = self._await_prompt(turn, deadline)
+            self._replied = False
+            *lines, last = [text] if _pastes(text, prompt.view) else text.split(b"\n")
+            as_input(text, prompt.view, paste=not lines)  # refuses before the first line has run
+            asking = prompt
+            for line in lines:
+                entered = self._enter(turn, line, asking, deadline)
+                asking = self._await_prompt(turn, deadline)
+                earlier += self._reply_so_far(entered, asking.view)
+            entered = self._enter(turn, last, asking, deadline)
+        match, offset = self._reply(entered, until, deadline)
+        self._front.answered(turn, offset)
+        self._replied = True
         if match.dropped:
             raise OutputLost(
-                f"part of the reply was dropped: it passed {LIMIT} bytes or the connection broke; "
+                "part of the reply was dropped, since it was too long or was not kept: "
                 "history() has its end"
             )
-        whole = match.before + match.text
-        is_prompt = len(prompt) > len(match.text) and whole.endswith(prompt)
-        reply = whole.removesuffix(prompt) if is_prompt else match.before
-        return (earlier + _without_zsh_mark(reply)).strip("\n"), stream.consumed
+        whole, row = match.before + match.text, _row(prompt.view)
+        is_prompt = len(row) > len(match.text) and whole.endswith(row)
+        reply = whole.removesuffix(row) if is_prompt else match.before
+        return (earlier + _without_zsh_mark(reply)).strip("\n"), offset
 
-    def _await_ready(self, deadline: Deadline) -> bool:
-        """Wait until the program reads, so that no earlier output can pass for the reply."""
-        device, ready = self._parts.device, False
-        patience = min(_BUSY_WAIT if self._seen_ready else _READY_WAIT, deadline.left / 2)
-        for _ in Deadline(patience).polls():
-            device.await_sleep(deadline.within(_ECHO_WAIT))
-            modes = device.modes()
-            ready = not modes or (
-                not device.unread() and (not modes.canonical or device.has_reader())
-            )
-            if ready or self._parts.reader.over:
-                break
-            if self._line_reader is not None and self._line_reader == device.foreground():
-                break
-        self._seen_ready |= ready
-        self._parts.reader.sync(deadline)
-        return ready
+    def _await_prompt(self, turn: Turn, deadline: Deadline) -> _Prompt:
+        known = self._prompt
+        # A program that has printed the same prompt again, and nothing since, is ready again.
+        if (
+            known
+            and self._replied
+            and self._front.settled(turn)
+            and known.view.prompt == self._last_row()
+            and known.view.modes == self._device.modes()
+        ):
+            return known
+        prompt = _Prompt(self._front.await_line(turn, deadline))
+        self._prompt = prompt if prompt.view.prompt else None
+        return prompt
 
-    def _enter(
-        self, turn: Turn, data: bytes, text: bytes, deadline: Deadline
-    ) -> tuple[int, bytes | None]:
-        """Type a line. Returns the offset at Enter, and the text if its echo runs on from there."""
-        reader, device = self._parts.reader, self._parts.device
-        start = offset = reader.output.end
-        if (modes := device.modes()) and modes.canonical:
+    def _last_row(self) -> str:
+        output = self._tape.recent(self._reader.output.end, _LONGEST_PROMPT)
+        row = output[max(output.rfind(b"\n"), output.rfind(b"\r")) + 1 :]
+        return escapes.strip(row).decode(errors="replace")
+
+    def _enter(self, turn: Turn, text: bytes, prompt: _Prompt, deadline: Deadline) -> _Entered:
+        reader, device, view = self._reader, self._device, prompt.view
+        data = as_input(text, view, paste=_pastes(text, view))
+        start = reader.output.end
+        if view.modes and view.modes.canonical:
             turn.write(data + b"\r")
-            return offset, text if modes.echo else None
-        # What is printed before Enter cannot be the reply, however the editor draws it.
+            unread_at = (
+                None if view.watching else await_reading(turn, view, reader, device, deadline)
+            )
+            if unread_at is not None:  # the terminal echoed it long before
+                return _Entered(unread_at, None)
+            return _Entered(start, text if view.modes.echo else None, plain=True)
+        if prompt.echoes_plainly and data == text and len(text) < _ONE_PIECE:
+            turn.write(data + b"\r")
+            return _Entered(start, text, plain=True)
         turn.type_draft(data)
-        turn.drain()
-        echo, drawing = Echo(text), deadline.within(_DRAW_WAIT)
-        while not echo.complete and not reader.over and not drawing.expired:
-            if not reader.wait_for_output(offset, drawing.within(_ECHO_WAIT)):
-                break
-            output, offset = self._parts.tape.read(offset, LIMIT)
-            echo.feed(output or b"")
-        device.await_sleep(drawing.within(_ECHO_WAIT))
-        reader.sync(deadline)
-        offset = reader.output.end
+        offset = self._await_drawing(turn, text, start, view, deadline)
+        echo, _ = self._tape.read(start, len(text) + 1)
+        prompt.echoes_plainly = view.quotes and len(text) > 1 and echo == text
         turn.enter_draft(b"\r")
         turn.ledger.draft_gone()
-        return offset, text if offset > start or not data else None
+        return _Entered(offset, text if offset > start or not data else None)
 
-    def _await_reading(
-        self, offset: int, text: bytes, echoed: bool, deadline: Deadline
-    ) -> tuple[int, bytes | None]:
-        """After typing ahead: skip what the program printed before it read the line."""
-        reader, device = self._parts.reader, self._parts.device
+    def _await_drawing(
+        self, turn: Turn, text: bytes, offset: int, view: View, deadline: Deadline
+    ) -> int:
+        """Wait until the editor has drawn the text, if it does. Returns the offset after that."""
+        reader, device, echo = self._reader, self._device, Echo(text)
+
+        def follow(silence: float) -> None:
+            nonlocal offset
+            drawing = deadline.within(_DRAW_WAIT)
+            while not echo.complete and not reader.over and not drawing.expired:
+                if not reader.wait_for_output(offset, drawing.within(silence)):
+                    break
+                output, offset = self._tape.read(offset, LIMIT)
+                echo.feed(output or b"")
+
+        follow(_QUICK_ECHO)
+        if not echo.complete:
+            turn.drain()
+            device.await_sleep(deadline.within(_ECHO_WAIT))
+            if view.relayed or not device.has_reader():  # else it has drawn all that it will
+                # Behind a relay, a silence may be no more than the way there and back.
+                follow(_DRAW_WAIT if view.relayed and view.prompt else _ECHO_WAIT)
+        device.await_sleep(deadline.within(_ECHO_WAIT))
         reader.sync(deadline)
-        unread_at = offset
-        for _ in deadline.polls():
-            end = reader.output.end
-            if not device.unread() or reader.over:
-                break
-            unread_at = end
-        if not reader.over:
-            device.await_sleep(Deadline(_ECHO_WAIT))
-            reader.sync(deadline.at_least(1))
-        if echoed:
-            offset += (self._parts.tape.read(offset, _REDRAW)[0] or b"").find(b"\n") + 1
-        offset = max(offset, unread_at)
-        since, modes = self._parts.tape.read(offset, LIMIT)[0] or b"", device.modes()
-        if echoed and ((modes and not modes.canonical) or b"\x1b[?2004" in since):
-            # An editor has taken the line, and has echoed it again behind its prompt.
-            again = since.find(text[:8])
-            return offset + max(again, 0), text if again >= 0 else None
-        return offset, None
+        return reader.output.end
 
     def _reply(
-        self, offset: int, echo: bytes | None, until: tuple[Pattern, ...], deadline: Deadline
-    ) -> tuple[Match, Stream]:
-        reader = self._parts.reader
-        window = _REDRAW + 16 * len(echo or b"")
-        start: int | None = 0 if echo is None else None
-        stream, search, examined = Stream(reader, self._parts.tape, offset), Search(until), 0
+        self, entered: _Entered, until: tuple[Pattern, ...], deadline: Deadline
+    ) -> tuple[Match, int]:
+        """The first match after the echo, and the offset after that match."""
+        reader = self._reader
+        start, final, stream = None, False, None
         while True:
             over, end = reader.over, reader.output.end
-            if echo is not None and examined < window:
-                head, stop = self._parts.tape.read(offset, window)
-                cut_short = head is None or (stop < end and len(head) < window)
-                examined = window if cut_short else stop - offset
-                found = reply_start(head or b"", echo)
-                found = 0 if found is None and examined >= window else found
-                if found != start:
-                    start, stream, search = (
-                        found,
-                        Stream(reader, self._parts.tape, offset + (found or 0)),
-                        Search(until),
-                    )
-            if start is not None and (match := stream.look(search, deadline)):
-                return match, stream
-            if over or deadline.expired:
-                stream.look(search, deadline)
-                raise stream.failure(search, deadline)
+            if end > entered.offset or entered.echo is None:
+                found, final = self._reply_start(entered)
+                start, stream = found, stream if found == start else None
+            if start is not None or over or deadline.expired:
+                stream = stream or Stream(
+                    reader, self._tape, entered.offset if start is None else start
+                )
+                with stream.searching(until) as search:
+                    look = stream.wait if final else stream.look
+                    if (match := look(search, deadline)) and start is not None:
+                        return match, stream.consumed
+                    if final or over or deadline.expired:
+                        raise stream.failure(search, deadline)
             reader.wait_for_output(end, deadline)
 
-    def _reply_so_far(self, offset: int, echo: bytes | None, prompt: str) -> str:
-        """The reply to a line that is not the last, without the prompt after it."""
-        reader = self._parts.reader
-        start = (
-            0 if echo is None else reply_start(self._parts.tape.read(offset, LIMIT)[0] or b"", echo)
-        )
-        if start is None:
-            return ""
-        if (text := Stream(reader, self._parts.tape, offset + start).rest()) is None:
-            raise OutputLost("part of the reply to an earlier line was dropped: see history()")
-        if prompt and text.endswith(prompt):
-            return _without_zsh_mark(text.removesuffix(prompt))
-        return text[: text.rfind("\n") + 1]
+    def _reply_start(self, entered: _Entered) -> tuple[int | None, bool]:
+        """The offset at which the echo has ended, and whether more output cannot change that."""
+        offset, echo = entered.offset, entered.echo
+        if echo is None:
+            return offset, True
+        window = _REDRAW + 16 * len(echo)
+        head, stop = self._tape.read(offset, window)
+        if head is None:
+            return offset, True
+        found = (head.find(b"\n") + 1 or None) if entered.plain else reply_start(head, echo)
+        if len(head) >= window or self._tape.read(stop, 1)[0] is None:
+            return offset + (found or 0), True
+        return (None, False) if found is None else (offset + found, entered.plain)
 
-    def _prompt(self, deadline: Deadline) -> str:
-        """The line before the cursor."""
-        reader = self._parts.reader
-        if output := escapes.strip(self._parts.tape.recent(reader.output.end, 1024)):
-            return output.replace(b"\r", b"\n").rpartition(b"\n")[2].decode(errors="replace")
-        screen = self._parts.poller.screen(deadline)
-        row, column = screen.cursor
-        line = screen.lines[row] if row < len(screen.lines) else ""
-        return line + " " * (column - len(line))
+    def _reply_so_far(self, entered: _Entered, view: View) -> str:
+        """The reply to a line that is not the last, without the prompt after it."""
+        start, _ = self._reply_start(entered)
+        text = "" if start is None else Stream(self._reader, self._tape, start).rest()
+        if text is None:
+            raise OutputLost("part of the reply to an earlier line was dropped: see history()")
+        if view.prompt and text.endswith(view.prompt):
+            return _without_zsh_mark(text.removesuffix(view.prompt))
+        return text[: text.rfind("\n") + 1] if view.prompt or view.quotes else text
+
+
+def _pastes(text: bytes, view: View) -> bool:
+    """Whether to paste the text whole, rather than type it line by line."""
+    if not view.bracketed or view.canonical:
+        return False
+    if b"\n" in text:
+        # readline hands a paste over as one line, which gdb and its like cannot take apart.
+        return view.shell or not (view.quotes or view.prompt.startswith("("))
+    return b"\t" in text
+
+
+def _row(view: View) -> str:
+    return view.line.left if view.line else ""
 
 
 def _without_zsh_mark(reply: str) -> str:
     """Before each prompt, zsh prints a mark and a row of blanks, and then goes over them."""
+    if "        \r" not in reply[-4096:]:
+        return reply
     return reply[:-4096] + re.sub(r"[%#] {8,}\r(?: \r)?[^\n]*\Z", "", reply[-4096:])

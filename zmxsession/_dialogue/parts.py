@@ -49,22 +49,10 @@ class Parts:
         self.poller.join()
         self._answerer.join()
 
-    def mode(self, number: int, deadline: Deadline) -> bool:
-        """Whether the program has set a private mode, perhaps before we connected."""
-        self.reader.check()
-        with self.poller.emulator(deadline) as emulator:
-            return emulator.mode(number)
-
     def keys(self, names: tuple[str, ...], deadline: Deadline) -> list[bytes]:
         self.reader.check()
         with self.poller.emulator(deadline) as emulator:
             return keys.pressed(names, emulator)
-
-    def pasted(self, text: str, deadline: Deadline) -> bytes:
-        self.reader.check()
-        data = encode(keys.as_text(text))
-        with self.poller.emulator(deadline) as emulator:
-            return keys.pasted(data, emulator)
 
     def dialogue_file(self) -> FileIO:
         self.reader.check()

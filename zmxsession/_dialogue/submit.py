@@ -1,67 +1,151 @@
-"""`submit`: text, a pause and Enter, as one unit against other senders."""
+"""`paste` and `submit`: text that arrives as text, in a program that is ready for it."""
 
 import contextlib
-import time
+import re
 from collections.abc import Callable
 
 from .._deadline import Deadline
 from .._errors import DeliveryUnknown, InputRefused, WaitTimeout
+from .._host.device import Device
+from .._input import keys
+from .._input.sender import Sender
 from .._input.turn import Turn
-from .parts import Parts
+from .._output.reader import Reader
+from .front import Front
+from .line import Line
+from .view import View
 
-_ERASE = b"\x15"  # Ctrl-U: to the start of the line, and once there, the line break
-_ERASE_WAIT = 1.0
-_MOST_LINES = 10_000
-
-
-def erase_draft(parts: Parts, turn: Turn, deadline: Deadline) -> None:
-    """Take back what an earlier call typed and never submitted."""
-    ledger = turn.ledger
-    if not ledger.draft_lines:
-        return
-    turn.drain()
-    modes = parts.device.modes()
-    canonical = bool(modes and modes.canonical)
-    before = parts.poller.screen(deadline).text
-    turn.write_aside(_ERASE * (1 if canonical else 2 * min(ledger.draft_lines, _MOST_LINES) - 1))
-    screens = parts.poller.watch(deadline.within(_ERASE_WAIT))
-    if not (canonical or ledger.enter_pressed or any(screen.text != before for screen in screens)):
-        raise InputRefused(
-            "an earlier text was typed but never submitted, and Ctrl-U did not visibly erase it: "
-            "look at the screen, then call interrupt(), or press C-u or Enter"
-        )
-    ledger.draft_gone()
+_QUOTE = b"\x16"  # Ctrl-V
+_READ_WAIT = 0.05  # a program that is waiting for a line has read it by then
+_BOX_WAIT = 1.0  # for an input box to show what a key did
 
 
-def submit(
-    parts: Parts,
-    data: bytes,
-    key: bytes,
-    pause: float,
-    confirm: Callable[[], object] | None,
-    attempts: int,
-    deadline: Deadline,
-) -> None:
-    def let_it_in() -> None:
-        # A key that comes in the same read as the text, or right after it, is taken for text.
+def as_input(text: bytes, view: View, *, paste: bool, enters: bool = True) -> bytes:
+    """What to send so that the program takes `text` as it is. With `enters`, its lines may run."""
+    if paste and view.bracketed:
+        return keys.PASTE_START + text + keys.PASTE_END
+    acting = rb"[\t\n]" if view.shell and not enters else rb"\t"
+    if view.quotes:
+        return re.sub(acting, _QUOTE + rb"\g<0>", text)
+    has_editor = not view.canonical and (view.prompt or view.bracketed)
+    if b"\t" in text and has_editor:
+        way = "paste it" if view.bracketed else "use spaces"
+        raise InputRefused(f"{view.name} would take a tab in the text for a key: {way}")
+    if b"\n" in text and view.shell and not enters:
+        raise InputRefused(f"{view.name} takes no pastes, and would run each line: use run()")
+    return text
+
+
+def await_reading(
+    turn: Turn, view: View, reader: Reader, device: Device, until: Deadline
+) -> int | None:
+    """Wait for a line that was entered in canonical mode, with no proof that it was awaited.
+
+    If the program is slow to read it, returns the offset of what it printed after it did.
+    """
+    reader.sync(until)
+    if any(not device.unread() for _ in until.within(_READ_WAIT).polls()):
+        return None
+    unread_at = reader.output.end
+    for _ in until.polls():
+        turn.check_interrupt()
+        end = reader.output.end
+        if not device.unread() or reader.over:
+            _check_modes(view, device)
+            return unread_at
+        unread_at = end
+    raise WaitTimeout(f"the program did not read its input in {until}")
+
+
+def _check_modes(view: View, device: Device) -> None:
+    if view.canonical and device.modes() not in (view.modes, None):
+        raise InputRefused("the program changed the terminal's modes, which can discard input")
+
+
+class Submitter:
+    def __init__(self, reader: Reader, device: Device, sender: Sender, front: Front) -> None:
+        self._reader, self._device, self._sender, self._front = reader, device, sender, front
+
+    def paste(self, text: bytes, deadline: Deadline) -> None:
+        with self._sender.file() as file, self._sender.turn(file, deadline) as turn:
+            view = self._front.await_line(turn, deadline, adding=True)
+            turn.write(as_input(text, view, paste=True, enters=False))
+
+    def submit(
+        self,
+        text: bytes,
+        key: Callable[[], bytes],
+        *,
+        paste: bool,
+        pause: float,
+        confirm: Callable[[], object] | None,
+        attempts: int,
+        deadline: Deadline,
+    ) -> None:
+        """`key` gives the key's bytes, which depend on the modes of a program that is ready."""
+        with self._sender.file() as file, self._sender.turn(file, deadline) as turn:
+            view = self._front.await_line(turn, deadline, adding=not text)
+            turn.type_draft(as_input(text, view, paste=paste))
+            self._let_it_in(turn, pause)
+            _check_modes(view, self._device)
+            typed = self._typed_line(turn, text, view, deadline)
+            for attempt in range(attempts):
+                turn.enter_draft(press := key())
+                if confirm:
+                    taken = self._is_confirmed(turn, pause, confirm)
+                else:
+                    wait = _BOX_WAIT * 2**attempt
+                    taken = not (typed and press.startswith(b"\r")) or self._leaves_box(
+                        typed, wait, deadline
+                    )
+                if taken:
+                    turn.ledger.draft_gone()
+                    break
+            else:
+                raise DeliveryUnknown(
+                    f"the text was typed, but {attempts} presses were not confirmed: "
+                    "look at the screen",
+                    turn.acknowledged,
+                )
+            if view.canonical and not view.watching and confirm is None:
+                await_reading(turn, view, self._reader, self._device, deadline)
+
+    def _let_it_in(self, turn: Turn, pause: float) -> None:
+        """A key that comes in the same read as the text, or right after it, is taken for text."""
         turn.drain()
-        time.sleep(pause)
+        self._reader.wait(lambda: self._reader.closed, Deadline(pause))
         turn.check_interrupt()
 
-    with parts.sender.file() as file, parts.sender.turn(file, deadline) as turn:
-        erase_draft(parts, turn, deadline)
-        turn.type_draft(data)
-        let_it_in()
-        if confirm is None:
-            turn.enter_draft(key)
-            return turn.ledger.draft_gone()
-        for _ in range(attempts):
-            turn.enter_draft(key)
-            let_it_in()
-            with contextlib.suppress(WaitTimeout):  # as from a wait_for() in the callback
-                if confirm():
-                    return turn.ledger.draft_gone()
-        raise DeliveryUnknown(
-            f"the text was typed, but {attempts} presses were not confirmed: look at the screen",
-            turn.acknowledged,
-        )
+    def _is_confirmed(self, turn: Turn, pause: float, confirm: Callable[[], object]) -> bool:
+        self._let_it_in(turn, pause)
+        with contextlib.suppress(WaitTimeout):  # as from a wait_for() in the callback
+            return bool(confirm())
+        return False
+
+    def _typed_line(self, turn: Turn, text: bytes, view: View, deadline: Deadline) -> Line | None:
+        """Check the line before its Enter. Returns it if it is a box that shows the text."""
+        empty = view.line
+        may_box = text and view.bracketed and not view.quotes and not view.canonical
+        attended = self._device.may_have_had_person()
+        if not empty or not (may_box or attended):
+            return None
+        if may_box and empty.boxed:
+            self._front.line_changes(empty, deadline.within(_BOX_WAIT))
+        if not (line := self._front.line(deadline)):
+            return None
+        # A person can type during the pause, and Enter would then submit their keys too.
+        ours, shown = text.decode(errors="replace").strip(), line.left.removeprefix(empty.left)
+        if attended and ours and ours in shown and ours not in (shown.strip(), line.before.strip()):
+            turn.ledger.draft_gone()  # it is theirs now, and must not be erased
+            raise InputRefused("somebody typed on the same line, so it was not entered")
+        return line if may_box and line.boxed and line.has_draft else None
+
+    def _leaves_box(self, typed: Line, wait: float, deadline: Deadline) -> bool:
+        """An agent that is starting can take text, and yet ignore Enter."""
+        while not self._front.line_changes(typed, deadline.within(wait)) and not self._reader.over:
+            if deadline.expired:
+                raise WaitTimeout(f"the text did not leave the input box in {deadline}")
+            view = self._front.look(deadline)
+            if not view.pending and view.watching is not False:  # else it may yet get to the key
+                return self._front.line(deadline) != typed
+        return True

@@ -13,7 +13,8 @@ import termios
 from collections.abc import Callable
 
 from .._deadline import Deadline
-from . import processes
+from .._protocol.frames import UNLED_PIXELS
+from . import processes, waiting
 
 TYPE_CHECKING = False  # `typing` would cost every launcher most of a megabyte
 if TYPE_CHECKING:
@@ -22,13 +23,19 @@ if TYPE_CHECKING:
     _T = TypeVar("_T")
 
 LINE_LIMIT = 4095 if sys.platform == "linux" else 1023  # where canonical mode cuts a line
+_DISABLED = b"\0\xff"  # how Linux and macOS mark a control character that is turned off
 
 
 class Modes:
     def __init__(self, attributes: list[Any]) -> None:
-        inputs, _, _, local, _, _, characters = attributes
+        inputs, outputs, _, local, _, _, characters = attributes
+        self._attributes = attributes
         self.canonical = bool(local & termios.ICANON)
         self.echo = bool(local & termios.ECHO)
+        #: Whether output passes unchanged, as it must for a program that relays another terminal.
+        self.transparent = not outputs & termios.OPOST
+        #: Whether a line editor has taken Ctrl-V for itself, as readline, libedit and zsh do.
+        self.quotes = not self.canonical and characters[termios.VLNEXT] in _DISABLED
         self.interrupt: bytes = characters[termios.VINTR] if local & termios.ISIG else b"\x03"
         ends = [termios.VEOF, termios.VEOL, termios.VKILL]
         ends += [termios.VINTR, termios.VQUIT, termios.VSUSP] if local & termios.ISIG else []
@@ -36,8 +43,14 @@ class Modes:
         self.line_ends = (
             b"\n"
             + (b"\r" if inputs & termios.ICRNL else b"")
-            + b"".join(characters[index] for index in ends).translate(None, b"\0\xff")
+            + b"".join(characters[index] for index in ends).translate(None, _DISABLED)
         )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Modes) and self._attributes == other._attributes
+
+    def __hash__(self) -> int:
+        return hash(self.line_ends)
 
 
 class Device:
@@ -61,6 +74,10 @@ class Device:
         """The width and height, as whoever last set the size gave them."""
         window = self._use(lambda descriptor: fcntl.ioctl(descriptor, termios.TIOCGWINSZ, bytes(8)))
         return struct.unpack("4xHH", window) if window else None
+
+    def may_have_had_person(self) -> bool:
+        """False if no terminal has ever set the size, as one does when it attaches or types."""
+        return self.pixels() != UNLED_PIXELS
 
     def modes(self) -> Modes | None:
         return self._use(lambda descriptor: Modes(termios.tcgetattr(descriptor)))
@@ -86,10 +103,16 @@ class Device:
             try:
                 os.read(descriptor, 0)  # takes nothing, but needs the lock that a reader holds
             except BlockingIOError:
-                return sys.platform == "linux"
+                return True
             return False
 
-        return bool(self._use(probe))
+        return waiting.AVAILABLE and bool(self._use(probe))
+
+    def is_watched(self, group: int) -> bool | None:
+        """Whether the job sleeps until there is input, other than in `read`. None if it may."""
+        if processes.is_running(group):
+            return False
+        return waiting.watches(group, self.path) if waiting.AVAILABLE and self.path else None
 
     def set_echo(self, on: bool) -> bool | None:
         def change(descriptor: int) -> bool:

@@ -119,6 +119,12 @@ def is_stopped(pid: int) -> bool:
         return False
 
 
+def arguments(pid: int) -> list[str]:
+    """A process's command line in words. On macOS, an argument with blanks counts as several."""
+    line = command_line(pid)
+    return list(filter(None, line.split("\0"))) if sys.platform == "linux" else line.split()
+
+
 def in_session(pid: int, root: int) -> bool:
     try:
         return os.getsid(pid) == root

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from .._errors import InvalidArgument
 from .._screen.emulator import Emulator
 
+ESCAPE = b"\x1b"
 PASTE_START = b"\x1b[200~"
 PASTE_END = b"\x1b[201~"
 DOUBLE_PRESS = 0.55  # seconds; some tools quit on two Ctrl-Cs closer than this
@@ -37,11 +38,6 @@ def pressed(names: Iterable[str], emulator: Emulator) -> list[bytes]:
     """The bytes of each key, in the emulator's present modes."""
     modes = emulator.mode(CURSOR_KEYS), emulator.kitty_keyboard, emulator.modify_other_keys
     return [encode(name, *modes) for name in names]
-
-
-def pasted(data: bytes, emulator: Emulator) -> bytes:
-    """A paste of text that went through `as_text`, bracketed if the program has asked for that."""
-    return PASTE_START + data + PASTE_END if emulator.mode(BRACKETED_PASTE) else data
 
 
 def encode(

@@ -8,15 +8,14 @@ from io import FileIO
 from .._deadline import Deadline
 from .._errors import DeliveryUnknown, InputRefused, SessionExited
 from .._host.device import Device
-from .._host.store import Store, lock, try_lock
+from .._host.store import Store, try_lock
 from .._output.reader import Reader
 from .._protocol.frames import Tag
 from . import inputs
-from .keys import CTRL_C, DOUBLE_PRESS
+from .keys import CTRL_C, DOUBLE_PRESS, ESCAPE
 from .ledger import Ledger, signal_interrupt
-from .turn import LastInput, Turn
+from .turn import LastInput, Turn, take
 
-_ESCAPE = b"\x1b"
 _DRAW_WAIT = 0.05
 
 
@@ -39,8 +38,7 @@ class Sender:
         return self._store.open(self._kind)
 
     def turn(self, file: FileIO, deadline: Deadline) -> Turn:
-        if not lock(file, deadline):
-            raise InputRefused(f"another input was being sent for all of {deadline}: try again")
+        take(file, deadline)
         return Turn(self._reader, self._device, file, deadline, self.last_input, self._pieces)
 
     def _pieces(self) -> FileIO:
@@ -58,14 +56,15 @@ class Sender:
 
     def press(self, keys: Sequence[bytes], deadline: Deadline) -> None:
         """Send keys as one input, in which each Escape stays a key of its own."""
-        if _ESCAPE not in keys:
+        if ESCAPE not in keys:
             self.send(b"".join(keys), deadline)
             return
         with self.file() as file, self.turn(file, deadline) as turn:
             for key in keys:
-                _write_raw(turn, key)
-                if key == _ESCAPE:
-                    turn.ledger.escape_pressed()
+                if key == ESCAPE:
+                    turn.press_escape()
+                else:
+                    _write_raw(turn, key)
 
     def answer(self, data: bytes, deadline: Deadline) -> None:
         """Send a terminal's answer, also while a dialogue waits for the program that asked."""

@@ -23,7 +23,7 @@ from .._host.store import lock, unlock
 from .._output.reader import Reader
 from .._protocol.frames import PING, Tag
 from . import inputs
-from .keys import PASTE_END
+from .keys import ESCAPE, PASTE_END
 from .ledger import Ledger
 
 INPUT_LIMIT = 16 << 20
@@ -36,8 +36,14 @@ _PIECE, _SMALLEST_PIECE = 32 << 10, _CREDIT // 2
 _RECORDER_WAIT = 1.0  # for it to finish an answer; one that takes longer has been stopped
 _DAEMON_READ = 4096  # what the daemon takes from one client in one loop
 _MODE_WAIT = 1.0  # for a program to leave canonical mode
+_TURN_WAIT = 0.1  # for one last look, by a call that has used up its time
 _ESCAPE_SHORTEST = 0.06  # most key decoders wait up to 50 ms for the rest of a sequence
 _ESCAPE_LONGEST = 0.6  # readline and Node wait 500 ms
+
+
+def take(file: FileIO, deadline: Deadline) -> None:
+    if not lock(file, deadline):
+        raise InputRefused(f"another input was being sent for all of {deadline}: try again")
 
 
 class LastInput:
@@ -133,12 +139,33 @@ class Turn:
         self.ledger.draft_entered()
         self.write(key)
 
+    def press_escape(self) -> None:
+        # What earlier keys bring on must be out of the way, or it would pass for Escape's answer.
+        self._reader.sync(self._deadline)
+        self._device.await_sleep(self._deadline.within(_ESCAPE_SHORTEST))
+        self._reader.sync(self._deadline)
+        self.write(ESCAPE)
+        self.ledger.escape_pressed()
+
     def write_aside(self, data: bytes) -> None:
         """Write, and let the program read, keys that are no part of the caller's input."""
         before = self.touched, self.acknowledged
         self.write(data)
         self.drain()
         self.touched, self.acknowledged = before
+
+    def stand_aside(self, pause: Callable[[], object], deadline: Deadline) -> None:
+        """Let others send during `pause()`, unless an input of ours has begun."""
+        if self.touched:
+            pause()
+            self.check_interrupt()
+            return
+        unlock(self._file)
+        pause()
+        take(self._file, deadline.at_least(_TURN_WAIT))
+        self.ledger, self._replied = Ledger(self._file), False
+        if self.ledger.writing:
+            self._recover()
 
     def drain(self) -> None:
         """Return when the program has read all that was sent, as far as the terminal shows."""
@@ -204,8 +231,11 @@ class Turn:
         if self.ledger.age > _ESCAPE_LONGEST and not self._device.unread():
             return
         reader, deadline = self._reader, self._deadline
-        ours = self._last_input.stamp == self.ledger.stamp
-        offset = self._last_input.offset if ours else reader.output.end
+        if self._last_input.stamp == self.ledger.stamp:
+            offset = self._last_input.offset
+        else:
+            reader.sync(deadline)
+            offset = reader.output.end
         for _ in deadline.within(_ESCAPE_LONGEST).polls():
             reader.sync(deadline)
             if not self._device.unread():

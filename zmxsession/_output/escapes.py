@@ -2,8 +2,6 @@
 
 import re
 
-BRACKETED_PASTE = 2004
-
 # As in a terminal, ESC, CAN and SUB end any sequence. So none holds a second ESC, and only the
 # last ESC of a piece can start an unfinished one.
 _BODY = rb"\[[ -?]*[@-~]?|\][^\a\x18\x1a\x1b]*\a?|[PX^_][^\x18\x1a\x1b]*|[ -/]*[0-~]?"

@@ -146,6 +146,8 @@ class Worker:
     ) -> None:
         """Submit a prompt in the way that the bot's tool needs, unless told otherwise."""
         usual_method, usual_pause = _SUBMIT.get(self._cli_id, ("paste", 0.2))
+        if self._cli_id == "claude-code" and "\t" in text:
+            usual_method = "paste"  # it drops a tab that is typed
         method, pause = method or usual_method, usual_pause if pause is None else pause
         self.session.submit(text, method=method, pause=pause, confirm=confirm, timeout=timeout)
 

@@ -1,0 +1,306 @@
+"""Calls that type a line wait for a program that is ready, and for a line that is empty."""
+
+import re
+import shutil
+import sys
+
+import pytest
+
+from harness import eventually
+from harness.programs import BASH, COMPOSER, RELAY, python, raw
+from zmxsession import DeliveryUnknown, InputRefused, WaitTimeout
+from zmxsession._dialogue import view
+
+REPL = [sys.executable, "-ISq"]
+SHOUTS = python("while True: print(input('> ').upper())")
+PROMPT = {"PS1": "$ "}
+
+
+def installed(argv):
+    return argv if shutil.which(argv[0]) else pytest.skip(f"{argv[0]} is not installed")
+
+
+@pytest.fixture(params=["linux", "portable", "relayed"])
+def behind(request):
+    """What to put before a command line, for each kind of evidence that there can be."""
+    if request.param == "portable":
+        request.getfixturevalue("portable")
+    return RELAY if request.param == "relayed" else []
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Shortens the wait for a program that gives no sign, in tests of what comes after it."""
+    monkeypatch.setattr(view, "_STARTING", 0.2)
+    monkeypatch.setattr(view, "_WORKING", 0.2)
+
+
+def test_ordinary_use_needs_no_special_evidence(zmx_session, connect, behind):
+    repl = zmx_session(behind + REPL)
+    assert repl.ask("6 * 7", until=">>> ") == "42"
+    assert connect(repl.name).ask("1 + 1", until=">>> ") == "2"
+    lines = zmx_session(behind + SHOUTS)
+    assert lines.ask("one", until="> ") == "ONE"
+    lines.submit("two", pause=0)
+    lines.expect("TWO")
+
+
+def test_a_program_with_no_prompt_is_typed_to_in_the_end(zmx_session, behind, impatient):
+    session = zmx_session(behind + ["sh", "-c", "echo ready; exec cat"])
+    session.expect("ready")
+    assert [session.ask(word, until="\n") for word in ("one", "two")] == ["one", "two"]
+
+
+def test_a_paste_waits_for_a_slow_prompt(zmx_session, behind, tmp_path):
+    session = zmx_session(behind + BASH, cwd=tmp_path, extra_env=PROMPT)
+    session.ask("PROMPT_COMMAND='sleep 0.03'", until="$ ")
+    session.run("true", 10)
+    session.paste("touch A\ntouch B")
+    session.wait_for("touch B")
+    session.wait_idle(0.1)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_shell_that_takes_no_pastes_runs_no_line_of_one(zmx_session, tmp_path):
+    (tmp_path / "inputrc").write_text("set enable-bracketed-paste off")
+    bash = zmx_session(BASH, extra_env={"INPUTRC": str(tmp_path / "inputrc"), **PROMPT})
+    bash.paste("echo one$((1))\nprintf %q 'a\tb'")
+    assert "one1" not in bash.wait_idle(0.1).text
+    bash.press("Enter")
+    bash.expect("one1\n$'a\\tb'")
+    with pytest.raises(InputRefused, match="would run each line"):
+        zmx_session(installed(["dash"])).paste("touch A\ntouch B")
+
+
+@pytest.mark.parametrize(
+    "argv", [BASH, REPL, SHOUTS, ["cat"]], ids=["bash", "repl", "input", "cat"]
+)
+def test_nothing_is_added_to_a_persons_draft(zmx_session, connect, person, argv, impatient):
+    session = zmx_session(["sh", "-c", 'echo ready; exec "$@"', "-", *argv])
+    session.wait_idle(0.1)
+    somebody = person(session.name)
+    somebody.types("please rename the")
+    before = session.wait_for("please rename the")
+    somebody.leaves()
+    for handle in (session, connect(session.name)):
+        for call in (handle.paste, handle.submit):
+            with pytest.raises(InputRefused, match="nothing was typed"):
+                call("build finished", timeout=0.25)
+    with pytest.raises(InputRefused, match="draft"):
+        session.ask("build finished", until="never", timeout=0.5)
+    assert session.screen().text == before.before + before.text
+
+
+def test_a_call_goes_ahead_once_the_person_has_entered_their_line(
+    zmx_session, person, meanwhile, behind
+):
+    session = zmx_session(behind + REPL)
+    assert session.ask("1", until=">>> ") == "1"
+    somebody = person(session.name, sees=">>>")
+    somebody.types("x = ")
+    session.wait_for(">>> x =")
+    asked = meanwhile(session.ask, "x + 1", until=">>> ")
+    with pytest.raises(TimeoutError):
+        asked.result(0.2)
+    somebody.types("41\r")
+    assert asked.result() == "42"
+
+
+def test_keys_that_a_person_types_during_the_pause_are_not_submitted(
+    zmx_session, person, meanwhile
+):
+    session = zmx_session(SHOUTS)
+    session.wait_for(">")
+    somebody = person(session.name, sees=">")
+    submitted = meanwhile(session.submit, "ours", pause=1.5)
+    somebody.sees("ours")
+    somebody.types(" theirs")
+    assert isinstance(submitted.exception(), DeliveryUnknown)
+    with pytest.raises(InputRefused, match="draft"):
+        session.submit("next", timeout=0.3)
+    assert session.screen().text == "> ours theirs"
+
+
+def test_a_paste_goes_on_from_the_librarys_own_text(zmx_session, connect, person):
+    session = zmx_session(SHOUTS)
+    session.wait_for(">")
+    person(session.name, sees=">")
+    session.send("one ")
+    session.wait_for("one")
+    session.paste("two ")
+    connect(session.name).paste("three")
+    with pytest.raises(InputRefused, match="draft"):
+        session.submit("four", timeout=0.3)
+    session.submit("", pause=0)
+    session.expect("ONE TWO THREE\n")
+
+
+SLOW_START = """
+    os.write(1, sys.argv[1].encode()); time.sleep(float(sys.argv[2]))
+    tty.setraw(0, termios.TCSAFLUSH); os.write(1, b"> "); say(read_until(b"\\r"))
+"""
+
+
+@pytest.mark.parametrize("banner", ["", "Starting\n"])
+def test_a_prompt_is_not_lost_to_a_program_that_is_starting(zmx_session, behind, banner):
+    session = zmx_session(behind + python(SLOW_START, banner, 0.7))
+    session.submit("hello", pause=0)
+    session.expect(r"b'hello\r'", 10)
+
+
+def test_a_loss_that_could_not_be_foreseen_is_reported(zmx_session, portable, impatient):
+    session = zmx_session(python(SLOW_START, "", 2))
+    with pytest.raises(DeliveryUnknown, match="discard"):
+        session.submit("hello", pause=0)
+
+
+def test_a_program_that_has_drawn_nothing_is_idle_only_if_it_waits_for_input(zmx_session, behind):
+    assert zmx_session(behind + python(SLOW_START, "", 0.7)).wait_idle(0.05).text == ">"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows what a program waits for")
+def test_linux_shows_whether_a_silent_program_waits_for_input(zmx_session):
+    epoll = "import selectors as s; e = s.EpollSelector(); e.register({}, s.EVENT_READ); e.select()"
+    for argv in (["cat"], python(epoll.format(0))):
+        assert zmx_session(argv).wait_idle(0.05, timeout=10).text == ""
+    for argv in (["sleep", "100"], python(epoll.format("os.pipe()[0]"))):
+        session = zmx_session(argv)
+        with pytest.raises(WaitTimeout, match="drawn nothing"):
+            session.wait_idle(0.05, timeout=0.4)
+        with pytest.raises(InputRefused, match="is in front, and is not waiting"):
+            session.submit("text", timeout=0.25)
+
+
+def test_an_editor_that_somebody_opened_gets_no_prompt(zmx_session):
+    installed(["vim"])
+    session = zmx_session(BASH)
+    session.sendline("vim -u NONE -n -i NONE")
+    session.wait_for("~\n~")
+    with pytest.raises(InputRefused, match=r"full-screen program \(vim\)"):
+        session.submit("build finished", timeout=0.5)
+    session.send("i")
+    session.paste("pasted")
+    session.wait_for("pasted")
+
+
+def test_a_menu_gets_no_prompt(start):
+    session = start(
+        raw(r"say('\x1b[?2004h\x1b[?25lTrust this folder?\r\n❯ 1. Yes\r\n  2. No'); read(1)")
+    )
+    with pytest.raises(InputRefused, match="draft or a choice"):
+        session.submit("hello", timeout=0.5)
+
+
+def abandon(session, script, text="abandoned"):
+    other = script("Session.connect(sys.argv[1]).submit(sys.argv[2], pause=25)", session.name, text)
+    session.wait_for(text.split()[-1])
+    other.kill()
+    other.wait()
+
+
+@pytest.mark.parametrize("argv", [BASH, ["dash"]], ids=["bash", "dash"])
+def test_a_dead_submitters_text_stops_no_later_call(zmx_session, script, argv):
+    session = zmx_session(installed(argv), extra_env=PROMPT)
+    abandon(session, script, "echo abandoned")
+    assert session.run("echo one", 10).output == "one\n"
+    session.submit("echo t''wo", pause=0)
+    session.expect("\ntwo\n")
+    assert "\nabandoned" not in session.history()
+
+
+def test_only_the_dead_submitters_own_text_is_erased(zmx_session, script, person):
+    session = zmx_session(REPL)
+    session.wait_for(">>>")
+    somebody = person(session.name, sees=">>>")
+    abandon(session, script)
+    assert session.ask("1", until=">>> ") == "1"
+    abandon(session, script, "again")
+    somebody.types("\x15'mine'")
+    session.wait_for(">>> 'mine'")
+    with pytest.raises(InputRefused, match="draft"):
+        session.ask("2", until=">>> ", timeout=0.3)
+    somebody.types("\r")
+    session.wait_for("\n'mine'\n>>>")
+    assert session.ask("2", until=">>> ") == "2"
+
+
+def test_a_tab_arrives_or_is_refused(start, zmx_session):
+    composer = start([*COMPOSER, "0"])
+    with pytest.raises(InputRefused, match="paste it"):
+        composer.submit("all:\n\tgcc a.c", method="type")
+    composer.submit("all:\n\tgcc a.c", pause=0)
+    composer.expect(r"submitted b'all:\n\tgcc a.c'")
+    repl = zmx_session(REPL)
+    assert repl.ask("def f():\n\treturn 'pri\tb'\n", until=">>> ") == ""
+    assert repl.ask("f()", until=">>> ") == r"'pri\tb'"
+
+
+def test_ask_gives_gdb_one_line_at_a_time(zmx_session, behind):
+    gdb = zmx_session(behind + installed(["gdb", "-q", "-nx"]))
+    assert gdb.ask("print 1 + 1\nprint 2 + 2", until="(gdb) ") == "$1 = 2\n$2 = 4"
+
+
+def test_ask_does_not_take_a_late_reply_for_its_own(zmx_session, behind):
+    session = zmx_session(behind + REPL)
+    session.ask("import time", until=">>> ")
+    with pytest.raises(WaitTimeout):
+        session.ask("time.sleep(0.6); print('old')", until=">>> ", timeout=0.2)
+    assert session.ask("print('new')", until=">>> ") == "new"
+    session.sendline("time.sleep(0.2); print('old')")
+    assert session.ask("print('new')", until=">>> ") == "new"
+
+
+def test_ask_answers_a_password_prompt_that_looks_like_the_last(zmx_session):
+    session = zmx_session(
+        python(
+            "import getpass; input('? '); input('? '); print(len(getpass.getpass('? '))); input('? ')"
+        )
+    )
+    assert [session.ask(text, until="? ") for text in ("a", "b", "secret")] == ["", "", "6"]
+
+
+def test_a_waiting_call_does_not_keep_others_from_sending(zmx_session, connect, meanwhile):
+    session = zmx_session(SHOUTS)
+    session.wait_for(">")
+    session.send("half")
+    session.wait_for("half")
+    submitted = meanwhile(connect(session.name).submit, "second", pause=0)
+    with pytest.raises(TimeoutError):
+        submitted.result(0.2)
+    session.sendline(" and half")
+    submitted.result()
+    eventually(lambda: re.findall("[A-Z ]{4,}", session.history()) == ["HALF AND HALF", "SECOND"])
+
+
+def test_a_persons_unfinished_command_is_a_draft(zmx_session, person):
+    session = zmx_session(BASH, extra_env=PROMPT)
+    session.wait_for("$")
+    somebody = person(session.name, sees="$")
+    assert session.ask("echo 'one", until="> ") == ""
+    assert session.ask("two'", until="$ ") == "one\ntwo"
+    somebody.types("echo 'theirs\r")
+    session.wait_for("theirs\n>")
+    with pytest.raises(InputRefused, match="draft"):
+        session.submit("ours'", timeout=0.3)
+
+
+BOX = """
+    draft, deaf = b"", 1
+    os.write(1, b"\\x1b[?2004h")
+    while True:
+        os.write(1, b"\\r\\x1b[K> " + draft + (b"" if draft else b"\\x1b7\\x1b[2mAsk me\\x1b[m\\x1b8"))
+        data = os.read(0, 4096)
+        if data != b"\\r": draft += data[6:-6]
+        elif (deaf := deaf - 1) < 0: say("\\r\\nsubmitted", draft); draft = b""
+"""
+
+
+def test_enter_is_pressed_again_only_while_the_text_stays_in_the_box(start):
+    session = start(raw(BOX))
+    for text in ("ignored once", "taken"):
+        session.submit(text, pause=0)
+    session.wait_for("submitted b'taken'")
+    assert re.findall("submitted (.*)", session.wait_idle(0.1).text) == [
+        "b'ignored once'",
+        "b'taken'",
+    ]

@@ -1,0 +1,158 @@
+"""The input line as the screen shows it: a prompt, and perhaps a draft behind it.
+
+A screen does not say which of its characters were typed. So `read_line` is told whether anybody
+can have typed at all. If not, only an unmistakable draft counts, such as one that the program put
+back by itself. If so, whatever is not clearly a prompt counts as a draft.
+"""
+
+import itertools
+import re
+from collections.abc import Container, Sequence
+
+import attrs
+
+from .._screen.cells import Cell
+from .._screen.screen import Screen
+
+_SIGNS = "$#%>❯›»λ"
+_EDGES = "│┃"
+
+_SIGN_PROMPT = re.compile(rf".*?[{_SIGNS}]+ +| *[{_EDGES}] +")  # "~/src$ ", "> ", the side of a box
+_WORD_PROMPT = re.compile(r".*?[:?)\]] +([(\[].*?[)\]][:?]? +)?| *\.\.\. +|.*[$#>❯›:?]$")
+_PROMPT_END = re.compile(rf"([{_SIGNS}{_EDGES}:?)\]] +|[$#>❯›:?]|^ *\.\.\. +)$")
+_BOX_PROMPT = re.compile(rf"[ {_EDGES}]*[>❯›]( |$)")
+_SECOND_PROMPT = re.compile(
+    r"(?:(?:\w*quote|heredocd?|for|while|if|then|else|case|cmd\w+|pipe|subsh|cursh|function) ?)*> "
+)
+_MARGIN = re.compile(rf"[ {_EDGES}]+")
+
+_GREYS = frozenset({8, 59, 102, 145, *range(239, 251)})  # of the 256-colour palette
+_GREY_LEVELS = range(0x48, 0xC0)  # darker is text on a light theme, and lighter on a dark one
+_GREY_TINT = 0x30
+
+
+@attrs.frozen
+class Line:
+    """The row that the text cursor is on."""
+
+    #: All that is to the left of the cursor.
+    left: str
+    #: The start of that, or "" if no prompt is recognised.
+    prompt: str
+    #: The draft to the left of the cursor, and to its right.
+    before: str
+    after: str
+    #: Whether the draft begins on an earlier row.
+    above: bool
+    #: Whether the prompt is a shell's second one, which asks for the rest of a command.
+    continues: bool
+
+    @property
+    def has_draft(self) -> bool:
+        return bool(self.before or self.after or self.above)
+
+    @property
+    def boxed(self) -> bool:
+        """Whether the row starts as those of an agent's input box do."""
+        return bool(_BOX_PROMPT.match(self.left) or _MARGIN.match(self.left))
+
+
+def read_line(screen: Screen, *, typed_on: bool, prompts: Container[str] = ()) -> Line | None:
+    """The line at the text cursor, or None if the screen has no text cursor.
+
+    `typed_on` says whether anybody can have typed on it. `prompts` were seen on empty lines before.
+    """
+    if not (place := _text_cursor(screen)):
+        return None
+    row, column, shown = place
+    cells = _row(screen, row)
+    left = _text(cells[:column])
+    above = _earlier_rows(screen, row, left)
+    if above:
+        prompt = left[: len(left) - len(left.lstrip(" " + _EDGES))]
+    elif left in prompts or (not typed_on and _PROMPT_END.search(left)):
+        prompt = left
+    elif typed_on:
+        prompt = _prompt(left, cells[:column])
+    else:
+        found = None if left.endswith(" ") else _SIGN_PROMPT.match(left)
+        prompt = found[0] if found else left
+    typed = left[len(prompt) :] if left.strip() else ""
+    right = _typed_text(cells[column:]) if typed_on or not shown else ""
+    if not (typed or typed_on or _PROMPT_END.search(prompt)) or not prompt.strip():
+        prompt = ""
+    return Line(left, prompt, typed, right, above, _is_second_prompt(prompt, screen.lines[:row]))
+
+
+def _text_cursor(screen: Screen) -> tuple[int, int, bool] | None:
+    """Where typed text would appear, and whether the screen shows a cursor there."""
+    row, column = screen.cursor
+    if screen.cursor_visible or screen.cell(row, column).inverse:
+        return row, column, True
+    # Many programs hide the terminal's cursor, and draw their own as one inverted cell.
+    for at in reversed(range(screen.size[0])):
+        inverted = [place for place, cell in enumerate(_row(screen, at)) if cell.inverse]
+        if len(inverted) == 1:
+            return at, inverted[0], True
+    if _SIGN_PROMPT.match(_text(_row(screen, row)[:column])):
+        return row, column, False
+    for at in reversed(range(len(screen.lines))):
+        if found := _BOX_PROMPT.match(_text(_row(screen, at))):
+            return at, found.end(), False
+    return None
+
+
+def _row(screen: Screen, row: int) -> list[Cell]:
+    return [screen.cell(row, column) for column in range(screen.size[1])]
+
+
+def _text(cells: list[Cell]) -> str:
+    return "".join(cell.text for cell in cells).replace("\xa0", " ")
+
+
+def _prompt(left: str, cells: list[Cell]) -> str:
+    """The shortest start of the row that could be a prompt, so that no draft hides in it."""
+    if found := _SIGN_PROMPT.match(left) or _WORD_PROMPT.match(left):
+        return found[0]
+    coloured = [at for at, cell in enumerate(cells) if cell.fg is not None and cell.text.strip()]
+    return _text(cells[: coloured[-1] + 2]) if coloured else ""
+
+
+def _typed_text(cells: list[Cell]) -> str:
+    """The text from the cursor on, unless it is a placeholder, a suggestion or a right prompt."""
+    if len(cells) > 1 and cells[0].inverse and _is_faint(cells[1]) and cells[1].text.strip():
+        return ""  # a drawn cursor on a placeholder's first letter
+    plain = itertools.takewhile(lambda cell: not _is_faint(cell), cells)
+    return _text(list(plain)).partition("  ")[0].rstrip(" " + _EDGES)
+
+
+def _is_faint(cell: Cell) -> bool:
+    if isinstance(cell.fg, tuple):
+        is_grey = max(cell.fg) - min(cell.fg) <= _GREY_TINT and sum(cell.fg) // 3 in _GREY_LEVELS
+    else:
+        is_grey = cell.fg in _GREYS
+    return is_grey or cell.dim or cell.italic
+
+
+def _is_second_prompt(prompt: str, above: Sequence[str]) -> bool:
+    """It is "> " in most shells, which can also be somebody's first prompt."""
+    if not _SECOND_PROMPT.fullmatch(prompt):
+        return False
+    earlier = [row for row in above if not _SECOND_PROMPT.match(row + " ")]
+    return len(prompt) > 2 or any(_SIGN_PROMPT.match(row) for row in earlier[-2:])
+
+
+def _earlier_rows(screen: Screen, row: int, left: str) -> bool:
+    """Whether the cursor is in a box, below the first row of its text."""
+    if not row or not (found := _MARGIN.match(left)) or _BOX_PROMPT.match(left):
+        return False
+    margin = found[0]
+    for above in reversed(screen.lines[:row] + ("",) * (row - len(screen.lines))):
+        above = above.replace("\xa0", " ").ljust(len(margin))
+        if first := _BOX_PROMPT.match(above):
+            return first.end() <= len(margin)
+        if not above.startswith(margin[:2]):
+            break
+    # A box may have only an edge, and no prompt.
+    above = _text(_row(screen, row - 1))
+    return bool(margin.strip() and above.startswith(margin) and above[len(margin) :][:2].strip())
