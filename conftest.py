@@ -31,10 +31,12 @@ _socket_dirs = []
 def pytest_addoption(parser):
     parser.addoption("--real-zmx", action="store_true", help="use the zmx on PATH as the daemon")
     parser.addoption("--stress", action="store_true", help="run the stress tests")
+    parser.addoption("--agents", action="store_true", help="run the tests of real agents")
 
 
 def pytest_ignore_collect(collection_path, config):
-    return (collection_path.name == "stress" and not config.getoption("--stress")) or None
+    name = collection_path.name
+    return (name in ("stress", "agents") and not config.getoption(f"--{name}")) or None
 
 
 def pytest_generate_tests(metafunc):
