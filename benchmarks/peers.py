@@ -38,10 +38,11 @@ def pattern_of(source):
 
 class Ours:
     builtin = False
+    package = zmxsession
 
     def __init__(self, script):
-        zmx = zmxsession.Zmx(builtin=self.builtin)
-        self.session = zmxsession.Session.create(unique(), ["sh", "-c", script], zmx=zmx)
+        zmx = self.package.Zmx(builtin=self.builtin)
+        self.session = self.package.Session.create(unique(), ["sh", "-c", script], zmx=zmx)
         self.send, self.sendline = self.session.send, self.session.sendline
         self.screen = self.session.screen
 
@@ -55,6 +56,10 @@ class Ours:
 
 class Builtin(Ours):
     builtin = True
+
+
+class Released(Ours):
+    """Version 0.1.0, which had no recorder. `run.py` sets its package."""
 
 
 class Pexpect:

@@ -7,13 +7,14 @@ import subprocess
 import sys
 import tempfile
 
-sys.path.append(os.path.dirname(__file__))
+sys.path += [os.path.dirname(__file__), os.path.dirname(os.path.dirname(os.path.abspath(__file__)))]
 
 import features
 import workloads
-from peers import Libtmux
+from peers import Libtmux, Released
 
 import zmxsession
+from harness import released
 
 ROUNDS = 7
 
@@ -48,6 +49,7 @@ def main(chosen):
         zmx, python = zmxsession.Zmx().probe().version, platform.python_version()
         print(f"zmx {zmx}, {tmux}, Python {python}, {os.cpu_count()} cores")
         print(f"Medians of {ROUNDS} rounds. A ratio above 1 is slower than the first row.")
+        Released.package = released.load(released.FORMAT_1, f"{folder}/released")
         Libtmux.serve(folder)
         try:
             for name in chosen or every:

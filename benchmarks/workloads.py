@@ -20,6 +20,7 @@ from peers import (
     Libtmux,
     Ours,
     Pexpect,
+    Released,
     Spawn,
     TunedPexpect,
     timed,
@@ -27,7 +28,7 @@ from peers import (
 )
 
 NAMES = {
-    Ours: "zmxsession", Spawn: "spawn", Builtin: "built-in daemon", Bare: "bare socket",
+    Ours: "zmxsession", Released: "zmxsession 0.1.0", Spawn: "spawn", Builtin: "built-in daemon", Bare: "bare socket",
     ControlMode: "tmux control mode", Libtmux: "libtmux", Commands: "zmx commands",
     TunedPexpect: "pexpect, tuned", Pexpect: "pexpect, as shipped",
 }  # fmt: skip
@@ -94,7 +95,7 @@ def to_the_end(peer):
 
 
 def flood():
-    kinds = [Ours, Spawn, Builtin, Bare, ControlMode, TunedPexpect]
+    kinds = [Ours, Released, Spawn, Builtin, Bare, ControlMode, TunedPexpect]
     yield "Match a regular expression after 20 MB", each(kinds, flooding(20), to_the_end)
     yield "The same with colour and Chinese", each(kinds, flooding(20, True), to_the_end)
     yield "The same after 2 MB", each([Ours, Pexpect], flooding(2), to_the_end)
@@ -133,7 +134,7 @@ def create():
         with started(kind, "echo ready; exec cat"):
             return time.perf_counter() - began
 
-    kinds = [Ours, Spawn, Builtin, Libtmux, Commands, TunedPexpect]
+    kinds = [Ours, Released, Spawn, Builtin, Libtmux, Commands, TunedPexpect]
     contenders = {
         NAMES[kind]: functools.partial(mean, functools.partial(first_output, kind))
         for kind in kinds
@@ -162,7 +163,7 @@ def screen():
         converse(peer)
         return timed(peer.screen)
 
-    kinds = [Ours, Builtin, Bare, ControlMode, Libtmux, Commands]
+    kinds = [Ours, Released, Builtin, Bare, ControlMode, Libtmux, Commands]
     yield (
         "Read an unchanged screen",
         each(kinds, ECHOER, lambda peer: mean(lambda: timed(peer.screen))),

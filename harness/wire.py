@@ -23,8 +23,12 @@ def detach_all(zmx, name):
         connection.send_last((Tag.DETACH_ALL, b""), deadline=Deadline(10))
 
 
+def recorder_of(session):
+    return psutil.Process(os.getsid(session.pid))
+
+
 def daemon_of(session):
-    return psutil.Process(os.getsid(session.pid)).parent()
+    return recorder_of(session).parent()
 
 
 @contextlib.contextmanager

@@ -220,32 +220,3 @@ def test_screen_events_tell_growth_from_rewriting(start):
     assert next(events) == ScreenReset("ready\nless")
     session.close()
     assert list(events) == []
-
-
-ASKS_CURSOR = raw(r"""
-    while read_until(b"?"):
-        os.write(1, b"\x1b[5;7H\x1b[6n")
-        answers = b""
-        while select.select([0], [], [], 0.7 if answers else float(sys.argv[1]))[0]: answers += os.read(0, 99)
-        say("answers", answers, ".")
-""")
-
-
-def test_exactly_one_handle_answers_a_cursor_query(start, connect):
-    oldest = start([*ASKS_CURSOR, "10"])
-    others = [connect(oldest.name) for _ in range(3)]
-    for _ in range(2):
-        others[-1].send("?")
-        assert r"answers b'\x1b[5;7R'" in others[-1].expect(".").before
-        oldest.close()
-
-
-def test_no_handle_answers_while_a_person_is_attached(start, person):
-    session = start([*ASKS_CURSOR, "0.8"])
-    person(session.name)
-    session.send("?")
-    assert "answers b''" in session.expect(".").before
-
-
-def test_device_attributes_are_still_answered(start):
-    start(raw(r"os.write(1, b'\x1b[c'); say(read_until(b'c'))")).expect("[?62")

@@ -8,10 +8,13 @@ from .._errors import SessionNotFound
 from .._host import processes, record
 from .._host.device import Device
 from .._host.store import Store
+from .._log import logger
 from .._protocol import frames, labels
 from .._protocol.frames import Tag
 from .connection import silent
 from .dial import Identity, redial
+
+_log = logger(__name__)
 
 _TO_RECORD = 1.0  # for the launcher to record the end, and for handles to hear of it
 
@@ -60,6 +63,7 @@ def kill(store: Store, identity: Identity, proof: str, ended: float, deadline: D
             processes.end(root, deadline, spare=root)
             _await_record(store, identity, deadline.within(_TO_RECORD))
         stop_daemon(store, identity, deadline)
+    _log.debug("the processes of %r are %s", store.name, "ended" if ours else "gone, or not proved")
     if ours:
         processes.end(root, deadline)
     if os.path.isdir(store.socket_dir):

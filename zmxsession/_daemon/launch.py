@@ -22,6 +22,7 @@ from .._errors import (
 )
 from .._host import mailbox, processes, record, store
 from .._host.store import Store
+from .._log import logger
 from .._protocol import frames, labels, markers
 from .._protocol.frames import PING, Dialect, Frame, Tag
 from . import binary
@@ -29,6 +30,8 @@ from .connection import Connection, DaemonDead, silent
 from .control import resize, stop_daemon
 from .dial import dial
 from .program import Program
+
+_log = logger(__name__)
 
 _LINGER = 4.0  # a launcher whose program has ended leaves within 3 s
 _RECORD_HEAD = 2048  # bytes for an exit record's first fields, apart from the labels
@@ -143,6 +146,9 @@ def launch(
             gate.proof = connection.proof
             _set_up(place, connection, program, pid, gate, deadline)
             _prove_abilities(connection, program, gate, deadline)
+            _log.debug(
+                "%r has a %s daemon, and all its abilities", place.name, connection.dialect.value
+            )
             _reserve_space(place, connection)
             yield connection, on_failure
             gate.release(program, _for_recorder(connection, program, version, library), deadline)
@@ -313,6 +319,7 @@ def _incapable(fault: str) -> UnsupportedDaemon:
 
 def _abandon(place: Store, gate: Gate) -> None:
     """Wait for our daemon to go, which the launcher sees to. Another's is left alone."""
+    _log.debug("creating %r failed, so the session is taken down", place.name)
     gate.close()
     deadline = Deadline(2)
     try:

@@ -6,10 +6,13 @@ from .._deadline import Deadline
 from .._errors import NotOwner, SessionNotFound, SessionUnreachable
 from .._host import processes, record
 from .._host.store import Store
+from .._log import logger
 from .._protocol import labels
 from .._protocol.frames import PING, Dialect
 from .connection import Connection, LinkLost, silent
 from .dial import Identity, dial, redial
+
+_log = logger(__name__)
 
 _MOST_NUMBERS = 48
 
@@ -40,6 +43,7 @@ def _find(store: Store, deadline: Deadline, output: bool) -> Connection | record
             first = dial(store.socket, deadline)
         except SessionNotFound:
             if ended := record.load(store):
+                _log.debug("%r has no daemon, so its exit record is opened", store.name)
                 return ended
             raise
         first.close()
@@ -53,6 +57,7 @@ def _find(store: Store, deadline: Deadline, output: bool) -> Connection | record
             connection.close()
             return ended
         record.discard_older(store, connection.info.identity)
+        _log.debug("joined %r, which speaks %s", store.name, connection.dialect.value)
         return connection
     raise silent(store.socket, f"could not be joined in {deadline}")
 

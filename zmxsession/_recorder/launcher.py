@@ -112,7 +112,8 @@ def report(gate: str, message: bytes) -> None:
 
 def main(gate: str, socket: str, _tag: str) -> None:
     # Blocked signals wait for the supervisor's handlers. SIGTTOU would stop a background group.
-    _signal.pthread_sigmask(_signal.SIG_SETMASK, (_signal.SIGHUP, _signal.SIGTERM, _signal.SIGTTOU))
+    blocked = (_signal.SIGHUP, _signal.SIGTERM, _signal.SIGCONT, _signal.SIGTTOU)
+    _signal.pthread_sigmask(_signal.SIG_SETMASK, blocked)
     _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
     # These must be there before any handle can look for the recorder. See mailbox.py.
     stem, root = gate.rpartition(".")[0], posix.getpid()

@@ -1,0 +1,366 @@
+"""The session remembers what it printed, for any handle in any process."""
+
+import logging
+import os
+import pickle
+import random
+import subprocess
+import textwrap
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import contents_of, eventually, files_of, running, wire
+from harness.programs import BASH, python, raw
+from zmxsession import (
+    Exited,
+    ExitStatus,
+    Gap,
+    InvalidArgument,
+    Osc,
+    Output,
+    OutputLost,
+    Resized,
+    Session,
+    SessionExited,
+    State,
+    WaitTimeout,
+    Zmx,
+)
+
+PRINTS = raw("while True: os.write(1, read_until(b'.')[:-1])")
+
+
+def printed(session, text):
+    session.send(text + "<done>.")
+    session.expect("<done>")
+
+
+def stored_bytes(zmx):
+    return sum(map(len, contents_of(zmx.socket_dir)))
+
+
+def test_a_position_is_the_same_in_every_handle(start, connect):
+    session = start(PRINTS)
+    printed(session, "好")
+    position = len("ready\r\n好<done>".encode())
+    assert [session.position, connect(session.name).position] == [position] * 2
+    printed(session, "later")
+    assert connect(session.name, since=position).expect("<done>", 0).before == "later"
+    with Session.open(session.name, ["false"], since=0) as opened:
+        assert next(opened.events(Output)).data.startswith(b"ready")
+    with pytest.raises(WaitTimeout):
+        connect(session.name).expect("later", 0)
+    with pytest.raises(InvalidArgument):
+        connect(session.name, since=-1)
+
+
+def test_handles_that_join_a_flood_agree_on_positions(start, connect, meanwhile):
+    session = start(
+        raw(
+            "n = 0\nwhile True: os.write(1, b''.join(b'%015d,' % (n + i) for i in range(64))); n += 64"
+        ),
+        keep=1 << 20,
+    )
+
+    def check():
+        with Session.connect(session.name) as handle:
+            event = next(handle.events(Output, timeout=30))
+        start = event.position - len(event.data) - len("ready\r\n")
+        numbers = range(start // 16, start // 16 + len(event.data) // 16 + 2)
+        assert b"".join(b"%015d," % n for n in numbers)[start % 16 :].startswith(event.data)
+
+    for each in [meanwhile(check) for _ in range(4)]:
+        each.result()
+
+
+CONSUMER = """
+    import pickle
+    from zmxsession import Exited, Gap, Osc, Output
+    events = Session.connect("a").events(Output, Osc, Gap, Exited, since=int(sys.argv[1]))
+    with open(sys.argv[2], "wb", 0) as file:
+        for event, _ in zip(events, range(int(sys.argv[3]))): file.write(pickle.dumps(event))
+    os.kill(os.getpid(), 9)
+"""
+
+
+def test_a_consumer_that_is_killed_gets_every_byte_and_event_once(zmx_session, script, tmp_path):
+    source = r"""
+        import random
+        chance = random.Random(1)
+        for n in range(400):
+            emit(b"x" * chance.choice([0, 9, 9000]) + b"\x1b]777;%d;%s%s" % (n, b"y" * chance.choice([0, 70000]), chance.choice([b"\a", b"\x1b\\"])))
+    """
+    pieces = []
+    exec(textwrap.dedent(source), {"emit": pieces.append})
+    zmx_session(
+        python(
+            "emit = lambda data: (sys.stdout.buffer.write(data), time.sleep(0.002))\n"
+            + textwrap.dedent(source)
+        ),
+        name="a",
+    ).close()
+    chance, events = random.Random(0), [Gap()]
+    while not isinstance(events[-1], Exited):
+        script(CONSUMER, events[-1].position, tmp_path / "events", chance.randint(50, 250)).wait()
+        with open(tmp_path / "events", "rb") as file:
+            while file.peek():
+                events.append(pickle.load(file))
+    assert b"".join(each.data for each in events if isinstance(each, Output)) == b"".join(pieces)
+    assert [int(each.payload.split(";")[0]) for each in events if isinstance(each, Osc)] == [
+        *range(400)
+    ]
+    assert events.count(Gap()) == 1
+
+
+def test_the_transcript_is_what_a_person_read(start, connect):
+    session = start(PRINTS, size=(5, 20))
+    printed(session, "10%\r99%\r\n" + "w" * 50 + "\r\n\x1b[?1049hfull")
+    inside = session.position
+    printed(session, "screen\x1b[?1049l")
+    middle = session.position
+    printed(session, "\r\nlast")
+    other = connect(session.name)
+    assert other.transcript() == f"ready\n99%\n{'w' * 50}\n<done>\nlast<done>"
+    assert (other.transcript(middle), other.transcript(inside, middle)) == (
+        "\nlast<done>",
+        "<done>",
+    )
+    assert b"full" in next(other.events(Output, since=0)).data
+
+
+def test_what_is_no_longer_kept_is_a_gap_and_never_a_shorter_answer(zmx_session, connect, zmx):
+    session = zmx_session(["sh", "-c", "seq 200000; cat"], keep=100_000)
+    session.expect("200000\n")
+    later = connect(session.name)
+    with pytest.raises(OutputLost, match="since=") as caught:
+        later.transcript()
+    kept = later.position - caught.value.position
+    assert 100_000 <= kept < 400_000
+    assert later.transcript(caught.value.position).endswith("199999\n200000\n")
+    gap = next(later.events(Output, Gap, since=0))
+    assert (gap, gap.position) == (Gap(), caught.value.position)
+    assert next(later.events(Output, Gap, since=10**9)) == Gap()
+    assert stored_bytes(zmx) < 500_000
+
+
+def test_a_slow_consumer_loses_nothing_that_is_kept(zmx_session):
+    session = zmx_session(
+        python("tty.setraw(0); [os.write(1, b'%09d,' % n * 1000) for n in range(1200)]")
+    )
+    session.wait(60)
+    output = b"".join(event.data for event in session.events(Output, Gap, since=0))
+    assert output == b"".join(b"%09d," % n * 1000 for n in range(1200))
+
+
+def test_a_finished_session_is_read_whole_and_stored_compactly(zmx_session, connect, zmx):
+    zmx_session(["seq", "140000"], name="a").close()
+    eventually(
+        lambda: zmx.state("a") is State.EXITED and not os.path.exists(f"{zmx.socket_dir}/a"), 60
+    )
+    session = connect("a")
+    assert session.transcript().split() == [str(n) for n in range(1, 140001)]
+    assert stored_bytes(zmx) < session.position / 2
+    assert list(session.events(Output, Exited, since=session.position)) == [Exited(ExitStatus(0))]
+    modes = {path.stat().st_mode & 0o777 for path in Path(zmx.socket_dir, ".zmxsession").rglob("*")}
+    assert modes == {0o600, 0o700}
+
+
+def test_a_replay_has_times_sizes_and_gaps(start, connect, zmx):
+    began, session = time.time(), start(PRINTS, size=(5, 20))
+    session.resize(9, 30)
+    printed(session, "")
+    between = time.time()
+    wire.detach_all(zmx, session.name)
+    position = session.position
+    printed(session, "")
+    times, events = zip(*connect(session.name).replay(), strict=True)
+    assert [each for each in events if not isinstance(each, Output)] == [
+        Resized((5, 20)),
+        Resized((9, 30)),
+        Gap(),
+    ]
+    assert began <= times[0] <= between <= times[-1] <= time.time()
+    assert session.transcript(position) == "<done>"
+
+
+def test_with_keep_0_no_output_reaches_a_disk(zmx_session, connect, zmx):
+    session = zmx_session(["sh", "-c", r"printf '\033]2;secret\007secret'; read x"], keep=0)
+    session.expect("secret")
+    other = connect(session.name, since=0)
+    assert (other.screen().text, next(other.events(Output, Gap))) == ("secret", Gap())
+    assert session.transcript() == "secret"
+    session.sendline()
+    assert (other.wait(10).code, other.history(), other.screen().title) == (0, "secret", "secret")
+    eventually(lambda: files_of(zmx) == [f".zmxsession/{session.name}.exit"])
+    assert not any(
+        b"secret" in stored or b".z " in stored for stored in contents_of(zmx.socket_dir)
+    )
+    with pytest.raises(SessionExited, match="not kept"):
+        connect(session.name).screen()
+
+
+def test_a_crashed_daemon_leaves_the_transcript_and_the_last_screen(start, connect, zmx):
+    session = start(PRINTS)
+    printed(session, "last words")
+    session.transcript()
+    wire.daemon_of(session).kill()
+    with pytest.raises(SessionExited, match="crashed"):
+        session.expect("more")
+    row, later = zmx.info(session.name), connect(session.name)
+    assert (row.state, row.status, "crashed" in row.problem) == (State.EXITED, ExitStatus(), True)
+    for handle in (session, later):
+        assert {handle.transcript(), handle.screen().text, handle.history()} == {
+            "ready\nlast words<done>"
+        }
+        with pytest.raises(SessionExited, match="crashed"):
+            handle.wait()
+    eventually(lambda: not running(session.pid))
+
+
+def test_dense_hyperlinks_cost_at_most_the_daemon(zmx_session):
+    session = zmx_session(
+        python(r"for n in range(500): say('\x1b]8;;http://a/%d\a%s\x1b]8;;\a' % (n, 'x' * 119))")
+    )
+    try:
+        assert session.wait(30).code == 0
+    except SessionExited as error:
+        assert "crashed" in str(error)
+    assert session.transcript().startswith("x" * 119 + "\n")
+    assert "x" * 119 in session.screen().lines
+
+
+@pytest.fixture
+def small_disk(zmx, zmx_options):
+    folder = f"{zmx.socket_dir}/d"
+    os.mkdir(folder)
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=2m", "none", folder], capture_output=True
+    ).returncode:
+        pytest.skip("cannot mount a small file system")
+    small = Zmx(folder, **zmx_options)
+    yield small
+    for row in small.list():
+        with Session.connect(row.name, zmx=small) as session:
+            session.kill()
+    subprocess.run(["umount", "-l", folder], check=True)
+
+
+@pytest.mark.parametrize("filled_by", ["output", "somebody else"])
+def test_a_full_disk_costs_only_recorded_output(small_disk, filled_by):
+    program = python("read(1); [say(os.urandom(50).hex()) for _ in range(30000)]; sys.exit(3)")
+    with (
+        Session.create("a", program, zmx=small_disk) as loud,
+        Session.create("b", ["cat"], zmx=small_disk) as quiet,
+    ):
+        if filled_by == "somebody else":
+            with pytest.raises(OSError, match="No space"):
+                Path(small_disk.socket_dir, "junk").write_bytes(bytes(3 << 20))
+        loud.sendline()
+        assert loud.wait(60).code == 3
+        with Session.connect("b", zmx=small_disk) as other:
+            other.sendline("still here")
+            other.wait_for("still here\nstill here")
+        quiet.expect("still here")
+        assert small_disk.info("a").status == ExitStatus(3)
+        assert len(loud.screen().lines) == 23
+    assert (os.statvfs(small_disk.socket_dir).f_bavail > 0) == (filled_by == "output")
+
+
+def test_a_stopped_recorder_stalls_nothing_and_catches_up(start, connect):
+    session = start(PRINTS)
+    with wire.frozen(wire.recorder_of(session)):
+        other = connect(session.name)
+        events = other.events(Output, timeout=10)
+        printed(other, "x" * 5000 + "\r\n")
+        assert next(events).data.startswith(b"x")
+        assert other.screen().lines[-1] == "<done>"
+        assert other.resize(20, 60)
+        with pytest.raises(WaitTimeout, match="recorder.*stopped"):
+            other.transcript(timeout=0.1)
+    assert other.position == session.position
+    assert other.transcript().endswith("x\n<done>")
+
+
+def test_a_killed_recorder_stalls_nothing(start, connect):
+    session = start(
+        raw("signal.signal(signal.SIGHUP, signal.SIG_IGN); say('deaf')\nwhile True: say(read(1))")
+    )
+    session.expect("deaf")
+    session.transcript()
+    recorder = wire.recorder_of(session)
+    recorder.kill()
+    eventually(lambda: not running(recorder.pid))
+    other = connect(session.name, since=0)
+    other.send("x")
+    match = other.expect("b'x'")
+    assert (match.before, match.dropped, other.others) == ("ready\ndeaf\n", True, 0)
+    assert other.screen().lines == ("ready", "deaf", "b'x'")
+    session.kill()
+    assert not running(session.pid)
+
+
+def test_an_idle_recorder_does_not_wake(start):
+    session = start(PRINTS)
+    session.transcript()
+    recorder = wire.recorder_of(session)
+
+    def sleeps_on():
+        before = recorder.num_ctx_switches()
+        time.sleep(0.5)
+        return recorder.num_ctx_switches() == before
+
+    assert eventually(sleeps_on)
+
+
+def test_the_screen_recovers_from_the_daemon_after_the_recorders_gap(start, connect, zmx):
+    session = start(PRINTS, size=(5, 20))
+    printed(session, "\r\n".join("abcdefgh") + "\x1b[H\x1b[2Jkept\r\n\r\nlow\x1b[H\r\n")
+    before = session.screen()
+    wire.detach_all(zmx, session.name)
+    assert connect(session.name).screen() == before  # which no history could have told
+    with wire.frozen(wire.recorder_of(session)):
+        wire.detach_all(zmx, session.name)
+        session.history()
+        printed(session, "\x1b[?1049h\x1b[?2004h\x1b[2;2Hmissed")
+    session.transcript(session.position)
+    screen = connect(session.name).screen()
+    assert (screen.text, screen.exact) == ("\n missed<done>", True)
+
+
+def test_the_screen_follows_resizes_that_nobody_looked_at(start, connect, person):
+    session = start(PRINTS, size=(5, 20))
+    session.screen()
+    human = person(session.name, size=(5, 10))
+    eventually(lambda: session.size == (5, 10))
+    printed(session, "\x1b[?1049h\x1b[H" + "0123456789ab")
+    human.leaves()
+    eventually(lambda: session.resize(5, 20))
+    assert (
+        session.screen().lines == connect(session.name).screen().lines == ("0123456789", "ab<done>")
+    )
+
+
+def test_the_poller_is_one_thread_for_all_watchers_and_leaves_with_them(start, meanwhile):
+    def pollers():
+        return [each for each in threading.enumerate() if each.name.startswith("zmxsession-poller")]
+
+    session = start(PRINTS)
+    watchers = [meanwhile(session.wait_for, "seen") for _ in range(5)]
+    assert len(eventually(pollers)) == 1
+    printed(session, "seen")
+    assert all(watcher.result() for watcher in watchers)
+    eventually(lambda: not pollers())
+
+
+def test_logs_tell_decisions_and_hold_no_secret(zmx, caplog, connect):
+    with caplog.at_level(logging.DEBUG, "zmxsession"):
+        with Session.create("a", [*BASH, "-s", "hunter2"], extra_env={"K": "hunter2"}) as session:
+            session.run("echo hunter2", 10)
+            wire.detach_all(zmx, "a")
+            connect("a").wait_for("hunter2")
+            session.kill()
+    assert {each.name.split(".")[1] for each in caplog.records} >= {"_daemon", "_output", "_screen"}
+    assert "hunter2" not in caplog.text
