@@ -8,9 +8,12 @@ import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
+from .._log import logger
 from .._values import Match
 from .plain import Carry, decode
 from .search import Found
+
+_log = logger(__name__)
 
 ReadOutput = Callable[[int, int], tuple[bytes | None, int]]
 
@@ -54,6 +57,7 @@ class HeldText:
         pieces, last = self._pieces, self._pieces[-1]
         at, end, gap = len(pieces), self.end + len(text), self._gap
         if data is None:
+            _log.debug("the output from offset %d to %d is lost", self.offset, offset)
             piece, gap = _Piece(end, offset, carry, ""), end
         elif len(last.text) < _SMALL:
             piece, at = _Piece(*last[:3], last.text + text), at - 1

@@ -35,17 +35,10 @@ class Search:
 
     def begin(self, first: int) -> None:
         """Forget all progress, and take the text to start at `first`."""
-        self.first = self._searched = first
+        self.first = first
+        self.wanted = first + SHORT  # where the text for the next `look` should end
         self._step = SHORT
         self._hunts: list[_Literal | _Expression] = []
-
-    @property
-    def wanted(self) -> int:
-        """Where the text for the next `look` should end. An undecided stretch doubles."""
-        if not self._hunts:
-            return self.first + SHORT
-        undecided = self._searched - min(hunt.resume for hunt in self._hunts)
-        return self._searched + max(self._step, undecided)
 
     def look(
         self, read: Read, end: int, complete: bool, limit: int, deadline: Deadline
@@ -57,12 +50,11 @@ class Search:
         """
         if not self._hunts:
             self._hunts = [
-                (_Literal(number, pattern, self.first))
+                _Literal(number, pattern, self.first)
                 if isinstance(pattern, str)
                 else _Expression(number, pattern, self.first)
                 for number, pattern in enumerate(self.patterns)
             ]
-        self._searched, self._step = end, min(self._step * 4, _LONGEST_STEP)
         best, undecided = None, math.inf
         for hunt in self._hunts:
             final = complete or end - hunt.resume >= limit
@@ -70,6 +62,9 @@ class Search:
                 best = min(best or found, found)
             elif not final or deadline.expired:
                 undecided = min(undecided, hunt.resume)
+        self._step = min(self._step * 4, _LONGEST_STEP)
+        open_stretch = end - min(hunt.resume for hunt in self._hunts)
+        self.wanted = end + max(self._step, min(open_stretch, limit))  # doubling keeps it linear
         self.repeated = sum(hunt.repeated for hunt in self._hunts)
         return best if best and best.start < undecided else None
 

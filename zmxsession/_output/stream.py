@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from .._deadline import Deadline
 from .._errors import SessionExited, WaitTimeout
 from .._host.lock import Lock
+from .._log import logger
 from .._values import Match
 from . import matching
 from .held import SHOWN, HeldText
@@ -13,6 +14,8 @@ from .matching import Pattern
 from .reader import Reader
 from .search import SHORT, Search
 from .tape import Tape
+
+_log = logger(__name__)
 
 LIMIT = 8 << 20  # characters that are held, and so the longest match
 
@@ -28,7 +31,7 @@ class Stream:
 
     def __init__(self, reader: Reader, tape: Tape, offset: int, limit: int = LIMIT) -> None:
         self._reader = reader
-        self._lock = Lock()  # guards all below; never held while searching or waiting
+        self._lock = Lock()  # guards all below; never held for a long search or a wait
         self._text = HeldText(tape.read, offset, limit)
         self._skip = offset  # the offset before which no new search looks
         self._floor: int | None = 0  # the same as a position, once that is known
@@ -102,9 +105,8 @@ class Stream:
                 complete = end == text.end and text.offset >= arrived
             found = search.look(self._read, end, complete, text.limit, deadline)
             with self._lock:
-                if text.consumed > first:  # another thread was quicker
-                    continue
-                if found:
+                overtaken = text.consumed > first  # by another thread
+                if found and not overtaken:
                     match = text.match(first, found)
                     if consume:
                         text.consume(found.start + len(found.text))
@@ -112,7 +114,9 @@ class Stream:
                     return match
                 text.drop_before(end - text.limit)
             search.unfinished = deadline.expired
-            if complete or search.unfinished:
+            if search.unfinished:
+                _log.debug("a search ran out of time at offset %d of %d", text.offset, arrived)
+            if search.unfinished or (complete and not overtaken):
                 return None
 
     @property
