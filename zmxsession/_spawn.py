@@ -36,7 +36,7 @@ else:
 _Filter = Callable[[bytes], bytes] | None
 
 _POLL = 0.005  # seconds between looks at what cannot be waited for
-_READ_AHEAD = 64 << 20
+_KEEP = 128 << 20  # the child cannot be made to wait, so this is how far a reader may fall behind
 _CONTROLS = {key: ord(key) & 0x1F for key in "@`abcdefghijklmnopqrstuvwxyz[{\\|]}^~_"} | {"?": 127}
 
 
@@ -44,6 +44,17 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
     """`pexpect.spawn` in a session that a person can attach to, by `name`.
 
     As in pexpect, the child ends with `close()` or with the script, unless you `detach()`.
+    The arguments are pexpect's, and these:
+
+    Args:
+        name: The session's name. By default, a new one is made up.
+        keep: How many bytes of output are kept on disk for a reader that is behind. With 0, none
+            are, and a reader may be only as far behind as the handle's memory allows.
+        zmx: Where the session lives.
+
+    Raises:
+        pexpect.ExceptionPexpect: The program could not be started.
+        SessionExists: A live session has this name.
     """
 
     session: Session
@@ -73,6 +84,7 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         use_poll: bool = False,
         *,
         name: str | None = None,
+        keep: int = _KEEP,
         zmx: Zmx | None = None,
     ) -> None:
         super().__init__(timeout, maxread, searchwindowsize, logfile, encoding, codec_errors)
@@ -83,18 +95,23 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         self.name = name or f"spawn-{os.urandom(4).hex()}"
         self.command: str | None = None
         self.args: list[str] | None = None
-        self._zmx = zmx
-        self._unread = bytearray()
-        self._gap = False  # output was lost behind what is unread
+        self._zmx, self._keep = zmx, keep
+        self._unread = bytearray()  # the rest of the latest event
         self._ending: weakref.finalize[Any, Any] | None = None
         if command is not None:
             self._spawn(command, args, preexec_fn, dimensions)
 
     @classmethod
-    def connect(cls, name: str, *, zmx: Zmx | None = None, **options: Any) -> Self:
-        """Take up an existing session. It outlives the script unless you `close()` it."""
+    def connect(
+        cls, name: str, *, since: int | None = None, zmx: Zmx | None = None, **options: Any
+    ) -> Self:
+        """Take up an existing session. It outlives the script unless you `close()` it.
+
+        Reading starts now, or after the position `since`, where 0 is the first byte. `options` are
+        pexpect's, such as `encoding`. Raises `SessionNotFound` if there is no such session.
+        """
         child = cls(None, name=name, zmx=zmx, **options)
-        child._adopt(Session.connect(name, zmx=zmx))
+        child._adopt(Session.connect(name, since=since, zmx=zmx), since)
         return child
 
     def detach(self) -> None:
@@ -161,16 +178,17 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
                 startup=Startup(
                     echo=self.echo, preexec_fn=prepare if preexec_fn or self.ignore_sighup else None
                 ),
+                keep=self._keep,
                 zmx=self._zmx,
             )
         except LaunchFailed as error:
             raise _SpawnFailed(str(error)) from None
-        self._adopt(session)
+        self._adopt(session, since=0)
         self._ending = weakref.finalize(self, _end, session, os.getpid())
 
-    def _adopt(self, session: Session) -> None:
+    def _adopt(self, session: Session, since: int | None) -> None:
         self.session, self.pid = session, session.pid
-        self._events = session.events(Output, Gap)
+        self._events = session.events(Output, Gap, since=since)
         self.terminated = self.closed = False
 
     def read_nonblocking(self, size: int = 1, timeout: float | None = -1) -> Any:
@@ -181,28 +199,25 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
     def _read(self, size: int, timeout: float | None) -> bytes:
         if self.closed:
             raise ValueError("I/O operation on closed file.")
-        ended = False
+        if not self._unread:
+            self._unread += self._next_output(timeout)
+        data = bytes(self._unread[:size])
+        del self._unread[:size]
+        return data
+
+    def _next_output(self, timeout: float | None) -> bytes:
         try:
-            # The child cannot be made to wait for us, so we take all that it has printed.
-            while not (ended or self._gap) and len(self._unread) < _READ_AHEAD:
-                event = self._events.get(0 if self._unread else timeout)
-                self._unread += event.data if isinstance(event, Output) else b""
-                ended, self._gap = event is None, isinstance(event, Gap)
-        except SessionExited:
-            ended = True
+            event = self._events.get(timeout)
         except WaitTimeout:
-            pass
-        if self._unread:
-            data = bytes(self._unread[:size])
-            del self._unread[:size]
-            return data
-        if self._gap:
-            self._gap = False
-            raise _Lost("output was lost: the connection dropped, or far too much went unread")
-        if ended:
-            self.flag_eof = not self.isalive()
-            raise EOF("End Of File (EOF).")
-        raise TIMEOUT("Timeout exceeded.")
+            raise TIMEOUT("Timeout exceeded.") from None
+        except SessionExited:  # its daemon was killed
+            event = None
+        if isinstance(event, Output):
+            return event.data
+        if event is not None:
+            raise _Lost("output was lost: the connection dropped, or more than `keep` went unread")
+        self.flag_eof = not self.isalive()
+        raise EOF("End Of File (EOF).")
 
     def send(self, s: str | bytes) -> int:
         if self.delaybeforesend:

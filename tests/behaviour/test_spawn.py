@@ -37,6 +37,26 @@ def test_output_is_exact_to_the_last_byte(child):
     assert child("seq", ["20000"]).read() == b"".join(b"%d\r\n" % n for n in range(1, 20001))
 
 
+def test_a_reader_that_is_far_behind_loses_nothing(child):
+    slow = child("sh", ["-c", "echo first; head -c 12000000 /dev/zero | tr '\\0' x"])
+    assert slow.wait() == 0  # more than the handle holds has gone by
+    pieces = []
+    with pytest.raises(pexpect.EOF):
+        while True:
+            pieces.append(slow.read_nonblocking(1 << 20))
+    assert b"".join(pieces) == b"first\r\n" + b"x" * 12_000_000
+
+
+def test_connect_can_read_what_was_printed_meanwhile(child):
+    first = child("sh", ["-c", "echo one; read x; echo two"], echo=False)
+    first.expect("one\r\n")
+    position = first.session.position
+    first.sendline()
+    first.detach()
+    with spawn.connect(first.name, since=position) as second:
+        assert (second.read(), second.exitstatus) == (b"two\r\n", 0)
+
+
 def test_echo_size_directory_and_environment(child):
     shell = child("sh", encoding="utf-8", cwd="/", env={"PATH": os.defpath, "A": "好"})
     assert (shell.getwinsize(), shell.getecho()) == ((24, 80), True)
