@@ -126,6 +126,61 @@ def test_updates_carry_text_hidden_events_and_gaps(zmx):
         assert [next(updates), next(updates)] == [Gap(), ScreenReset("ready\nmore")]
 
 
+EVENTS = raw(r"""
+    import base64
+    for batch in range(3):
+        read(1)
+        for number in range(batch * 200, batch * 200 + 200):
+            data = base64.b64encode(b'{"n": %d, "pad": "%s"}' % (number, b"x" * number * 9))
+            sys.stdout.buffer.write(b"text\x1b]777;botmux:thread:%s\a\r\n" % data)
+        sys.stdout.flush()
+""")
+
+
+def test_a_killed_worker_resumes_with_every_hidden_event_once(zmx, script):
+    consumer = """
+        from zmxsession.botmux import RunnerEvent, Worker
+        for update in Worker.reattach(sys.argv[1], since=int(sys.argv[2])).updates(30):
+            number = update.data["n"] if isinstance(update, RunnerEvent) else type(update).__name__
+            print(update.position, number, flush=True)
+            if number == int(sys.argv[3]):
+                os.kill(os.getpid(), 9)
+    """
+    position, seen = 0, []
+    with Worker.start(ID, EVENTS) as worker:
+        worker.session.expect("ready")
+        for last in (150, 399, -1):
+            worker.session.send("x")
+            if last < 0:
+                worker.session.wait(30)
+            lines = [line.split() for line in script(consumer, ID, position, last).stdout]
+            position = lines[-1][0]
+            seen += [what for _, what in lines if not what.startswith("Screen")]
+    assert seen == [*map(str, range(600)), "Exited"]
+
+
+def test_the_gap_of_a_plain_reattach_is_a_place_to_resume_from(zmx):
+    with Worker.start(ID, EVENTS) as first:
+        first.session.expect("ready")
+        first.session.send("x")
+        next(each for each in first.updates(10) if getattr(each, "data", {}).get("n") == 199)
+        with Worker.reattach(ID) as second:
+            gap = next(second.updates(10))
+        first.session.send("x")
+    with Worker.reattach(ID, since=gap.position) as third:
+        event = next(each for each in third.updates(10) if isinstance(each, RunnerEvent | Gap))
+    assert (gap, event.data["n"]) == (Gap(), 200)
+
+
+def test_events_that_were_not_kept_are_a_gap(zmx):
+    with Worker.start(ID, EVENTS, keep=0) as first:
+        first.session.expect("ready")
+        first.session.send("x")
+        first.session.expect("text")
+    with Worker.reattach(ID, since=0) as second:
+        assert next(u for u in second.updates(10) if isinstance(u, RunnerEvent | Gap)) == Gap()
+
+
 def test_settle_captures_anew_or_gives_the_last_good_screen(zmx):
     with Worker.start(ID, raw("read(1)")) as worker:
         worker.session.wait_for("ready")

@@ -35,10 +35,8 @@ def test_the_pexpect_script(zmx):
 
 
 def test_the_worker_pool(zmx):
-    replies = output_of(ROOT / "examples/worker_pool.py").splitlines()
-    assert [bool(re.fullmatch(r"\['I am \S+', 'still there\?'\]", each)) for each in replies] == [
-        True
-    ] * 3
+    report = output_of(ROOT / "examples/worker_pool.py")
+    assert report.count("killed after 1000 lines; has all 30000, each once") == 3
     assert zmx.list() == []
 
 

@@ -28,10 +28,12 @@ def row(session_id: str) -> dict[str, str]:
     return {"backendType": "zmx", "backendSessionName": session_name(session_id)}
 
 
-def connect(session_id: str, zmx: Zmx | None) -> Session:
+def connect(session_id: str, zmx: Zmx | None, since: int | None = None) -> Session:
     """A handle on this id's session, live or finished, and on no other."""
     with contextlib.ExitStack() as on_failure:
-        session = on_failure.enter_context(Session.connect(session_name(session_id), zmx=zmx))
+        session = on_failure.enter_context(
+            Session.connect(session_name(session_id), since=since, zmx=zmx)
+        )
         if not session.labels.items() >= ownership(session_id).items():
             raise NotOwner(
                 f"botmux did not create {session.name!r} for {session_id}, so it cannot be adopted "

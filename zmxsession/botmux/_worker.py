@@ -7,6 +7,7 @@ import os
 import re
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
@@ -38,6 +39,7 @@ Method = Literal["paste", "type"]
 _SUBMIT: dict[str, tuple[Method, float]] = {"claude-code": ("type", 0.5), "cursor": ("type", 0.2)}
 _LINGER = 3.0  # botmux's own backend polls for the last output
 _SETTLE_TRIES = 3
+_KEEP = 32 << 20
 _DOUBLE_PRESS = 0.55  # seconds; some tools quit on two Ctrl-Cs that are closer
 
 
@@ -47,6 +49,8 @@ class RunnerEvent:
 
     kind: str
     data: Any
+    #: Pass this to `Worker.reattach` as `since` for exactly the hidden events after this one.
+    position: int = attrs.field(default=0, kw_only=True, eq=False, repr=False)
 
 
 Update = ScreenAppended | ScreenReset | RunnerEvent | Gap | Exited
@@ -55,14 +59,17 @@ Update = ScreenAppended | ScreenReset | RunnerEvent | Gap | Exited
 class Worker:
     """Get one from `start` or `reattach`. Leaving a `with` block suspends it."""
 
-    def __init__(self, session_id: str, session: Session, pid: int, bot: Bot | None) -> None:
+    def __init__(
+        self, session_id: str, session: Session, pid: int, bot: Bot | None, since: int | None
+    ) -> None:
         self.session_id = session_id
         self.session = session
         #: The program's PID, also in a session that botmux's own backend made.
         self.pid = pid
         self._cli_id = bot.cli_id if bot else ""
-        self._events = session.events(ScreenAppended, ScreenReset, Osc, Gap, Exited)
-        self._missed = not session.created  # events sent while no worker was connected
+        self._events = session.events(ScreenAppended, ScreenReset, Osc, Gap, Exited, since=since)
+        self._ready: deque[Update] = deque()
+        self._missed = since is None  # the events that were sent while no worker was connected
         self._interrupting = threading.RLock()  # guards `_interrupted`
         # The worker before this one may have just pressed Ctrl-C.
         self._interrupted = -_DOUBLE_PRESS if session.created else time.monotonic()
@@ -84,9 +91,28 @@ class Worker:
         env: Mapping[str, str | None] | None = None,
         size: tuple[int, int] = (24, 120),
         hidden_events: bool = False,
+        keep: int = _KEEP,
         zmx: Zmx | None = None,
     ) -> Self:
-        """Start fresh; a name that is taken is an error. `env` has the last word; None removes."""
+        """Start a conversation's program in a new session.
+
+        Args:
+            session_id: botmux's id for the conversation. The session is named after it.
+            argv: The program and its arguments.
+            bot: The bot whose settings, directory and environment apply.
+            cwd: The program's directory, in place of the bot's.
+            env: Variables that have the last word. A value of None removes one.
+            size: The terminal's rows and columns.
+            hidden_events: Says that the caller takes each `RunnerEvent` from `updates`.
+            keep: How many bytes of output are kept for a worker that reattaches.
+            zmx: Where the session lives.
+
+        Raises:
+            Refused: zmx cannot run this bot.
+            ConfigError: botmux's `.env` cannot be understood.
+            SessionExists: A live session has this name.
+            LaunchFailed: The program could not be started.
+        """
         check(bot, hidden_events=hidden_events)
         nonce = os.urandom(16).hex()
         if cwd is None and bot and bot.working_dir:
@@ -101,9 +127,10 @@ class Worker:
             startup=Startup(
                 pid_label=identity.LAUNCH_PID, tag=identity.GATE + nonce, linger=_LINGER
             ),
+            keep=keep,
             zmx=zmx,
         )
-        return cls(session_id, session, session.pid, bot)
+        return cls(session_id, session, session.pid, bot, since=0)
 
     @classmethod
     def reattach(
@@ -112,13 +139,35 @@ class Worker:
         *,
         bot: Bot | None = None,
         hidden_events: bool = False,
+        since: int | None = None,
         zmx: Zmx | None = None,
     ) -> Self:
-        """Take up a running session. One that is gone is an error, and nothing is started."""
+        """Take up a conversation's session. Nothing is ever started.
+
+        Args:
+            session_id: The id that the session was started with.
+            bot: The bot whose settings apply.
+            hidden_events: Says that the caller takes each `RunnerEvent` from `updates`.
+            since: The `position` of the last update that was handled, or 0 for all. The program
+                may then have ended. Without it, `updates` begins now, with a `Gap`.
+            zmx: Where the session lives.
+
+        Raises:
+            Refused: zmx cannot run this bot.
+            SessionNotFound: The session is gone.
+            SessionExited: The program has ended, and `since` was not given.
+            NotOwner: The session is not botmux's, or is another conversation's.
+        """
         check(bot, hidden_events=hidden_events)
         with contextlib.ExitStack() as on_failure:
-            session = on_failure.enter_context(identity.connect(session_id, zmx))
-            worker = cls(session_id, session, _program(session), bot)
+            session = on_failure.enter_context(identity.connect(session_id, zmx, since))
+            try:
+                pid = _program(session)
+            except SessionExited:
+                if since is None:
+                    raise
+                pid = session.pid
+            worker = cls(session_id, session, pid, bot, since)
             on_failure.pop_all()
         return worker
 
@@ -144,7 +193,17 @@ class Worker:
         confirm: Callable[[], object] | None = None,
         timeout: float | None = 30,
     ) -> None:
-        """Submit a prompt in the way that the bot's tool needs, unless told otherwise."""
+        """Submit a prompt in the way that the bot's tool needs.
+
+        Args:
+            text: The prompt, which may have several lines.
+            method: "paste" or "type", in place of the tool's usual way.
+            pause: The seconds between the text and Enter, in place of the tool's usual pause.
+            confirm: Says whether the prompt was taken. While it does not, Enter is repeated.
+            timeout: The seconds for all of it.
+
+        Raises what `Session.submit` raises.
+        """
         usual_method, usual_pause = _SUBMIT.get(self._cli_id, ("paste", 0.2))
         if self._cli_id == "claude-code" and "\t" in text:
             usual_method = "paste"  # it drops a tab that is typed
@@ -152,17 +211,30 @@ class Worker:
         self.session.submit(text, method=method, pause=pause, confirm=confirm, timeout=timeout)
 
     def updates(self, timeout: float | None = None) -> Iterator[Update]:
-        """What has happened since the last update that was taken. `timeout` is for each."""
+        """What has happened since the last update that was taken, until the program ends.
+
+        Each update has a `position`, for `reattach` and for `session.transcript`.
+
+        Raises:
+            WaitTimeout: Nothing happened for `timeout` seconds. Call this again to go on.
+            SessionExited: The daemon crashed. Every update before that has been given.
+        """
+        while self._ready or self._fetch(timeout):
+            if self._ready:
+                yield self._ready.popleft()
+
+    def _fetch(self, timeout: float | None) -> bool:
+        """Make the updates of the next event ready. Returns False after the last event."""
+        if (event := self._events.get(timeout)) is None:
+            return False
         if self._missed:
             self._missed = False
-            yield Gap()
-        while event := self._events.get(timeout):
-            if isinstance(event, ScreenAppended | ScreenReset | Gap | Exited):
-                yield event
-            elif (
-                isinstance(event, Osc) and event.code == 777 and event.payload.startswith("botmux:")
-            ):
-                yield _decode(event.payload)
+            self._ready.append(Gap(position=event.position))
+        if isinstance(event, ScreenAppended | ScreenReset | Gap | Exited):
+            self._ready.append(event)
+        elif isinstance(event, Osc) and event.code == 777 and event.payload.startswith("botmux:"):
+            self._ready.append(_decode(event))
+        return True
 
     def settle(self, timeout: float = 2.0) -> Screen:
         """The screen to finish a turn on: captured after this call, or else the last good one."""
@@ -216,13 +288,14 @@ def _program(session: Session) -> int:
                 raise SessionUnreachable(f"{session.name!r} is still being started: try again")
         if session.status is None:
             return program.pid
-    raise SessionExited(f"the program in {session.name!r} has ended: start fresh")
+    raise SessionExited(f"the program in {session.name!r} has ended: start fresh, or pass `since`")
 
 
-def _decode(payload: str) -> RunnerEvent | Gap:
+def _decode(event: Osc) -> RunnerEvent | Gap:
     """An event that cannot be decoded is one that was lost."""
     try:
-        _, kind, encoded = payload.split(":", 2)
-        return RunnerEvent(kind, json.loads(base64.b64decode(encoded, validate=True)))
+        _, kind, encoded = event.payload.split(":", 2)
+        data = json.loads(base64.b64decode(encoded, validate=True))
     except (ValueError, RecursionError):
-        return Gap()
+        return Gap(position=event.position)
+    return RunnerEvent(kind, data, position=event.position)
