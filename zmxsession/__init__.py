@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     )
     from ._events import Event, Exited, Gap, Osc, Output, Resized, ScreenAppended, ScreenReset
     from ._follow import Events
+    from ._screen.cells import Cell
     from ._screen.screen import Screen
     from ._session import Session
     from ._spawn import spawn
@@ -33,7 +34,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Session", "Zmx", "Startup", "spawn", "botmux", "write_asciicast",
-    "ExitStatus", "Match", "Probe", "Result", "Screen", "SessionInfo", "State",
+    "Cell", "ExitStatus", "Match", "Probe", "Result", "Screen", "SessionInfo", "State",
     "Events", "Event", "Exited", "Gap", "Osc", "Output", "ScreenAppended", "ScreenReset",
     "Resized",
     "ZmxError", "DeliveryUnknown", "InputRefused", "InvalidArgument", "LaunchFailed", "NotOwner",
@@ -44,7 +45,7 @@ __all__ = [
 _HOMES = {
     "write_asciicast": "_asciicast",
     "Session": "_session", "Zmx": "_zmx", "Startup": "_daemon.program", "spawn": "_spawn",
-    "Events": "_follow", "Screen": "_screen.screen",
+    "Events": "_follow", "Screen": "_screen.screen", "Cell": "_screen.cells",
 }  # fmt: skip
 
 if not TYPE_CHECKING:

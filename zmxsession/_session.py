@@ -8,7 +8,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from signal import NSIG
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self, Unpack
 
 from ._daemon import control
 from ._daemon.connection import Connection
@@ -35,6 +35,7 @@ from ._host import processes
 from ._host.record import Record
 from ._host.store import Store
 from ._input import keys
+from ._input.mouse import Mouse, Target
 from ._output.matching import Pattern, Patterns, as_tuple
 from ._output.stream import Stream
 from ._output.tape import check_position
@@ -43,6 +44,8 @@ from ._protocol.frames import DEFAULT_SIZE, FORMATS, Tag
 from ._screen.ghostty import library_path
 from ._screen.links import only_web_links
 from ._screen.screen import Screen
+from ._screen.styles import Style
+from ._screen.waiting import ScreenWaits
 from ._shortages import explains_shortages
 from ._values import ExitStatus, Match, Result, Size
 from ._zmx import Zmx
@@ -88,6 +91,8 @@ class Session:
         self._submitter = Submitter(reader, device, sender, front)
         self._asker = Asker(reader, self._tape, device, sender, front)
         self._idler = Idler(reader, device, poller, sender.last_input, front)
+        self._screen_waits = ScreenWaits(reader, poller)
+        self._mouse = Mouse(reader, poller, sender, device)
         weakref.finalize(self, self._reader.stop)
 
     def __repr__(self) -> str:
@@ -348,6 +353,28 @@ class Session:
             deadline=deadline,
         )  # fmt: skip
 
+    def click(self, target: Target, button: str = "left", *, timeout: Timeout = TIMEOUT) -> None:
+        """Click the "left", "middle" or "right" `button` of the mouse.
+
+        `target` is a `Match` from the screen, (row, column), or a pattern to wait for as `wait_for`
+        does. Raises `InputRefused` if the program has not asked for the mouse, and
+        `InvalidArgument` for a place outside the screen. Nothing is sent then.
+        """
+        self._mouse.click(target, button, Deadline(timeout))
+
+    def scroll(self, lines: int, at: Target | None = None, *, timeout: Timeout = TIMEOUT) -> None:
+        """Turn the mouse wheel down by `lines` steps, or up if that is negative.
+
+        `at` is a target as for `click`, by default the screen's middle. Raises as `click` does.
+        """
+        self._mouse.scroll(lines, at, Deadline(timeout))
+
+    def drag(
+        self, start: Target, end: Target, button: str = "left", *, timeout: Timeout = TIMEOUT
+    ) -> None:
+        """Press `button` at `start`, move to `end` and release it. All else is as for `click`."""
+        self._mouse.drag(start, end, button, Deadline(timeout))
+
     def interrupt(self, *, timeout: Timeout = TIMEOUT) -> None:
         """Discard unread input, and press Ctrl-C."""
         self._parts.sender.interrupt(Deadline(timeout))
@@ -357,10 +384,28 @@ class Session:
         return waits.expect(self._parts, self._stream, as_tuple(pattern), Deadline(timeout))
 
     def wait_for(
-        self, pattern: Patterns, timeout: Timeout = TIMEOUT, *, gone: bool = False
+        self,
+        pattern: Patterns,
+        timeout: Timeout = TIMEOUT,
+        *,
+        gone: bool = False,
+        **style: Unpack[Style],
     ) -> Match:
-        """Wait for a pattern to be on the screen or, with `gone`, not to be."""
-        return waits.wait_for(self._parts, as_tuple(pattern), gone, Deadline(timeout))
+        """Wait for a pattern to be on the screen or, with `gone`, not to be.
+
+        `pattern` and `style` are as for `Screen.find`: `wait_for("Yes", inverse=True)`. Raises
+        `WaitTimeout` after `timeout` seconds, and `SessionExited` if the last screen will not do.
+        """
+        return self._screen_waits.match(as_tuple(pattern), style, Deadline(timeout), gone=gone)
+
+    def wait_until(
+        self, predicate: Callable[[Screen], object], timeout: Timeout = TIMEOUT
+    ) -> Screen:
+        """The first screen for which `predicate(screen)` is true. It is called in this thread.
+
+        Raises what `predicate` raises, and otherwise as `wait_for` does.
+        """
+        return self._screen_waits.until(predicate, Deadline(timeout))
 
     def wait_idle(
         self, quiet: float = 0.5, ignore: Patterns | None = None, *, timeout: Timeout = TIMEOUT

@@ -65,7 +65,10 @@ class Probe:
 
 @attrs.frozen
 class SessionInfo:
-    """One row of a listing. `problem` says why a session cannot be driven, and what to do."""
+    """One row of a listing. `problem` says why a session cannot be driven, and what to do.
+
+    `title` is None unless it was asked for and is known.
+    """
 
     name: str
     state: State
@@ -76,3 +79,4 @@ class SessionInfo:
     created: int | None = None
     status: ExitStatus | None = None
     problem: str | None = None
+    title: str | None = None

@@ -75,8 +75,13 @@ class Zmx:
         version, command, _ = self._daemon(timeout, self._environ)
         return Probe(version, self.socket_dir, command[0])
 
-    def list(self, *, timeout: float | None = _LISTING_TIMEOUT) -> list[SessionInfo]:
-        """Every session that is alive, has exited or does not answer, by name."""
+    def list(
+        self, *, timeout: float | None = _LISTING_TIMEOUT, titles: bool = False
+    ) -> list[SessionInfo]:
+        """Every session that is alive, has exited or does not answer, by name.
+
+        With `titles`, each recorder is asked for its window's title, within another `timeout`.
+        """
         self._directory.check()
         store.sweep(self.socket_dir)
         greeted: dict[str, Connection | ZmxError | None] = dict(
@@ -85,7 +90,8 @@ class Zmx:
         for name, kinds in store.scan(self.socket_dir).items():
             if "exit" in kinds:
                 greeted.setdefault(os.path.join(self.socket_dir, name), None)
-        rows = (_describe(Store(path), greeted[path]) for path in sorted(greeted))
+        asking = Deadline(timeout) if titles else None
+        rows = (_describe(Store(path), greeted[path], asking) for path in sorted(greeted))
         return [row for row in rows if row.state is not State.MISSING]
 
     def info(self, name: str, *, timeout: float | None = _LISTING_TIMEOUT) -> SessionInfo:
@@ -146,7 +152,16 @@ class Zmx:
         return binary.version(path, env, timeout), (path,), env
 
 
-def _describe(place: Store, greeted: Connection | ZmxError | None) -> SessionInfo:
+def _title(place: Store, root: int, deadline: Deadline) -> bytes | None:
+    with contextlib.suppress(OSError):  # a stopped recorder, or a full disk
+        if reply := mailbox.ask(place, root, [], lambda: not deadline.expired):
+            return reply.get("title")
+    return None
+
+
+def _describe(
+    place: Store, greeted: Connection | ZmxError | None, titles: Deadline | None = None
+) -> SessionInfo:
     name = place.name
     problem: str | None
     if isinstance(greeted, dial.OutdatedDaemon):
@@ -164,15 +179,26 @@ def _describe(place: Store, greeted: Connection | ZmxError | None) -> SessionInf
     if ended:
         state, pid, clients, status = State.EXITED, ended.pid, 0, status_of(ended)
         found, created = ended.labels, ended.identity[1]
+        title = ended.get("title") if titles else None
         problem = crash_report(name, ended) if ended.returncode is None else None
     elif live:
         record.discard_older(place, live.info.identity)
         state, pid = State.ALIVE, label_rules.program_pid(live.labels, live.info.root)
         clients = max(live.info.clients - place.is_held(mailbox.recorder_kind(live.info.root)), 0)
         status, found, created, problem = None, live.labels, live.info.created, None
+        title = _title(place, live.info.root, titles) if titles else None
     else:
         return SessionInfo(name, State.MISSING)
     owner = found.get(label_rules.OWNER)
     return SessionInfo(
-        name, state, pid, clients, label_rules.public(found), owner, created, status, problem
+        name,
+        state,
+        pid,
+        clients,
+        label_rules.public(found),
+        owner,
+        created,
+        status,
+        problem,
+        None if title is None else title.decode(errors="replace"),
     )

@@ -34,6 +34,12 @@ def test_the_pexpect_script(zmx):
     assert zmx.list() == []
 
 
+def test_the_title_bot(zmx, tmp_path):
+    shown = output_of(ROOT / "examples/title_bot.py", tmp_path / "turn.png")
+    assert shown.endswith("Done: fix the failing test\n>\n")
+    assert (tmp_path / "turn.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_the_worker_pool(zmx):
     report = output_of(ROOT / "examples/worker_pool.py")
     assert report.count("killed after 1000 lines; has all 30000, each once") == 3

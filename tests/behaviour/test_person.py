@@ -17,7 +17,7 @@ from zmxsession._protocol.frames import PING, Tag
 
 @pytest.mark.parametrize("library_first", [True, False])
 def test_the_person_leads_after_any_mix_of_calls(start, person, connect, library_first):
-    session = start(SIZES)
+    session = start(["sh", "-c", 'printf "\\033[?1002;1006h"; exec "$@"', "-", *SIZES])
     if not library_first:
         session.close()
     human = person(session.name)
@@ -29,6 +29,7 @@ def test_the_person_leads_after_any_mix_of_calls(start, person, connect, library
         lambda: session.paste("two\nlines"),
         lambda: session.submit("prompt", pause=0),
         session.interrupt,
+        lambda: (session.click((1, 2)), session.scroll(2), session.drag((0, 0), (1, 1))),
         lambda: (session.screen(), session.history("vt")),
         lambda: session.resize(10, 10) and pytest.fail("the library resized"),
         lambda: session.resize(*session.size) and pytest.fail("the library claimed the size"),

@@ -14,7 +14,10 @@ from zmxsession import InputRefused, InvalidArgument
 from zmxsession._input import keys, mouse
 from zmxsession._screen import ghostty
 from zmxsession._screen.emulator import Emulator
+from zmxsession._screen.pointer import BUTTONS, Pointer
 from zmxsession._screen.screen import take
+
+LEFT = BUTTONS["left"]
 
 
 def answers_to(output):
@@ -173,16 +176,21 @@ def test_kitty_keys_agree_with_ghosttys_encoder(flags):
     }.items(),
 )
 def test_a_click_follows_the_modes(modes, sent):
-    assert mouse.click(emulator_after(f"\x1b[?{modes}h"), (1, 2), mouse.BUTTONS["left"]) == sent
+    assert mouse.click(Pointer(emulator_after(f"\x1b[?{modes}h")), (1, 2), LEFT) == sent
+
+
+def test_a_click_in_pixels_goes_by_the_window_of_a_person():
+    pointer = Pointer(emulator_after("\x1b[?1000;1016h"), (200, 200))
+    assert mouse.click(pointer, (1, 2), LEFT).startswith(b"\x1b[<0;50;60M")
 
 
 def test_what_the_mouse_cannot_say_is_refused():
-    classic, left = emulator_after("\x1b[?1000h", (5, 300)), mouse.BUTTONS["left"]
+    classic = Pointer(emulator_after("\x1b[?1000h", (5, 300)))
     with pytest.raises(InputRefused, match="cannot reach"):
-        mouse.click(classic, (0, 250), left)
+        mouse.click(classic, (0, 250), LEFT)
     with pytest.raises(InvalidArgument, match="no cell"):
-        mouse.drag(classic, (0, 0), (5, 0), left)
+        mouse.drag(classic, (0, 0), (5, 0), LEFT)
     with pytest.raises(InputRefused, match="only for clicks"):
-        mouse.scroll(emulator_after("\x1b[?9h"), 1, None)
+        mouse.scroll(Pointer(emulator_after("\x1b[?9h")), 1, None)
     with pytest.raises(InputRefused, match="has not asked"):
-        mouse.click(emulator_after("\x1b[?1000h\x1b[?1002h\x1b[?1002l"), (0, 0), left)
+        mouse.click(Pointer(emulator_after("\x1b[?1000h\x1b[?1002h\x1b[?1002l")), (0, 0), LEFT)

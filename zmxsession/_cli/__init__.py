@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from .. import ZmxError, __version__
-from . import drive, manage, view
+from . import drive, manage, view, visual
 from .shared import printable
 
 
@@ -66,7 +66,9 @@ class _Group(click.Group):
             return super().invoke(ctx)
 
 
-@click.group(cls=_Group, commands=[*manage.COMMANDS, *drive.COMMANDS, *view.COMMANDS])
+@click.group(
+    cls=_Group, commands=[*manage.COMMANDS, *drive.COMMANDS, *view.COMMANDS, *visual.COMMANDS]
+)
 @click.option("--builtin", is_flag=True, help="Create sessions with the built-in daemon.")
 @click.version_option(__version__)
 @click.pass_context

@@ -86,7 +86,8 @@ def run(
 @name_argument
 @click.option("--text", help="Wait for this text on the screen.")
 @click.option("--regex", help="Wait for this regular expression on the screen.")
-@click.option("--gone", is_flag=True, help="Wait for the text or expression to go away.")
+@click.option("--title", help="Wait for this text in the window's title.")
+@click.option("--gone", is_flag=True, help="Wait for the text, expression or title to go away.")
 @click.option(
     "--idle", type=click.FloatRange(min=0), metavar="SECONDS", help="Wait for a still screen."
 )
@@ -97,6 +98,7 @@ def wait(
     name: str,
     text: str | None,
     regex: str | None,
+    title: str | None,
     gone: bool,
     idle: float | None,
     owner: str | None,
@@ -104,8 +106,10 @@ def wait(
     as_json: bool,
 ) -> None:
     """Wait for the program to end, and exit with its code; or wait for the screen."""
-    if [text, regex, idle].count(None) < 2 or (gone and text is None and regex is None):
-        raise click.UsageError("give one of --text, --regex and --idle; --gone needs a pattern")
+    if [text, regex, title, idle].count(None) < 3 or (gone and text is regex is title is None):
+        raise click.UsageError(
+            "give one of --text, --regex, --title and --idle; --gone needs one of the first three"
+        )
     try:
         pattern = text if regex is None else re.compile(regex, re.MULTILINE)
     except (re.error, OverflowError, RecursionError) as error:
@@ -114,6 +118,8 @@ def wait(
     outcome: object
     if pattern is not None:
         outcome = session.wait_for(pattern, timeout, gone=gone)
+    elif title is not None:
+        outcome = session.wait_until(lambda screen: (title in screen.title) != gone, timeout)
     elif idle is not None:
         outcome = session.wait_idle(idle, timeout=timeout)
     else:

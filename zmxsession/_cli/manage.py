@@ -25,6 +25,8 @@ from .shared import (
 if TYPE_CHECKING:
     from .. import SessionInfo, Zmx
 
+_TITLE_SHOWN = 60  # characters in a table; the JSON has them all
+
 
 def _pairs(
     _context: click.Context, _option: click.Parameter, words: tuple[str, ...]
@@ -114,11 +116,12 @@ def new(zmx: Zmx, /, name: str, argv: tuple[str, ...], as_json: bool, **options:
 @click.pass_obj
 def list_sessions(zmx: Zmx, as_json: bool) -> None:
     """List the sessions."""
-    rows = zmx.list()
+    rows = zmx.list(titles=True)
     if as_json:
         write_json(rows)
     else:
-        write_table([("NAME", "STATE", "PID", "CLIENTS", "AGE", "LABELS"), *map(_cells, rows)])
+        heading = ("NAME", "STATE", "PID", "CLIENTS", "AGE", "LABELS", "TITLE")
+        write_table([heading, *((*_cells(row), (row.title or "")[:_TITLE_SHOWN]) for row in rows)])
 
 
 def _cells(row: SessionInfo) -> tuple[object, ...]:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
+import os
 import sys
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TextIO, TypeVar
 
 import click
 
 from .. import ZmxError
 
 if TYPE_CHECKING:
-    from .. import Session
+    from .. import Screen, Session
 
 _TIMEOUT = 30.0
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -58,10 +60,37 @@ def write_json(value: object) -> None:
 
     import attrs
 
+    from .. import Screen
+
     def plain(each: Any) -> Any:
+        if isinstance(each, Screen):
+            public = attrs.asdict(each, filter=lambda field, _: not field.name.startswith("_"))
+            return public | {"styles": list(_styled_runs(each))}
         return attrs.asdict(each) if attrs.has(type(each)) else each.value
 
     write(json.dumps(value, default=plain) + "\n")
+
+
+def _styled_runs(screen: Screen) -> Iterator[dict[str, object]]:
+    """Each run of cells in one style, with the parts of it that are not the default."""
+    for row in range(screen.size[0]):
+        cells = [(column, screen.cell(row, column)) for column in range(screen.size[1])]
+        for _, group in itertools.groupby(cells, lambda each: each[1][1:]):
+            columns, run = zip(*group, strict=True)
+            fields = run[0]._replace(text=None)._asdict().items()
+            if style := {
+                key: each for key, each in fields if each is not None and each is not False
+            }:
+                text = "".join(cell.text for cell in run)
+                yield {"row": row, "column": columns[0], "text": text, **style}
+
+
+def create_private(file: str, overwrite: bool) -> TextIO:
+    """Open a command's FILE so that only this user can read it, a line at a time."""
+    if os.path.lexists(file) and not overwrite:
+        raise click.BadParameter("it exists: pass --overwrite to replace it", param_hint="FILE")
+    mode: Literal["w", "x"] = "w" if overwrite else "x"
+    return open(file, mode, 1, "utf-8", opener=lambda path, flags: os.open(path, flags, 0o600))
 
 
 def printable(text: str) -> str:

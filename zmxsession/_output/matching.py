@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import attrs
-
 from .._errors import InvalidArgument
 from .._values import Match
 
@@ -37,20 +35,3 @@ def find(patterns: tuple[Pattern, ...], text: str) -> Match | None:
         elif (found := pattern.search(text)) and (best is None or found.start() < len(best.before)):
             best = Match(index, found[0], text[: found.start()], found.groups())
     return best
-
-
-def find_on_screen(patterns: tuple[Pattern, ...], lines: Sequence[str]) -> Match | None:
-    """As `find`, where the blank cells that a capture leaves out can match trailing spaces."""
-    lenient = tuple(_lenient(each) if isinstance(each, str) else each for each in patterns)
-    match = find(lenient, "\n".join(lines))
-    if match and isinstance(literal := patterns[match.index], str):
-        return attrs.evolve(match, text=literal)
-    return match or find(patterns, "\n".join(line + " " for line in lines))
-
-
-def _lenient(literal: str) -> Pattern:
-    lines = [(line.rstrip(" "), line) for line in literal.split("\n")]
-    if all(text == line for text, line in lines):
-        return literal
-    parts = (f"(?:{re.escape(line)}|{re.escape(text)}$)" for text, line in lines)
-    return re.compile("\n".join(parts), re.MULTILINE)

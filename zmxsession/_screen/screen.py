@@ -96,10 +96,10 @@ def appearance(screen: Screen, ignore: Sequence[Pattern] = ()) -> object:
     return finding.appearance(screen.lines, screen._frame, screen.cursor, ignore)
 
 
-def shown(screen: Screen) -> str:
+def shown(screen: Screen, *, styled: bool = False) -> str:
     """The screen, for the end of an error's message."""
     doubt = " (not exact: it was cut from an old daemon's history, and may be some rows off)"
-    return f"\nScreen{'' if screen.exact else doubt}:\n{screen.text}"
+    return f"\nScreen{'' if screen.exact else doubt}:\n{screen.styled if styled else screen.text}"
 
 
 def take(emulator: Emulator, exact: bool) -> Screen:

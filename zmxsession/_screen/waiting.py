@@ -1,0 +1,53 @@
+"""Waiting for the screen to show something."""
+
+from collections.abc import Callable, Mapping
+
+from .._deadline import Deadline
+from .._errors import SessionExited, WaitTimeout
+from .._output.matching import Pattern, describe
+from .._output.reader import Reader
+from .._values import Match
+from . import finding, styles
+from .poller import Poller
+from .screen import Screen, shown
+
+
+class ScreenWaits:
+    def __init__(self, reader: Reader, poller: Poller) -> None:
+        self._reader, self._poller = reader, poller
+
+    def until(self, predicate: Callable[[Screen], object], deadline: Deadline) -> Screen:
+        for screen in self._poller.watch(deadline):
+            if predicate(screen):
+                return screen
+        what = f"the screen, with the title {screen.title!r}, did not meet the condition"
+        raise self._failure(what, screen, deadline)
+
+    def match(
+        self,
+        patterns: tuple[Pattern, ...],
+        style: Mapping[str, object],
+        deadline: Deadline,
+        *,
+        gone: bool = False,
+    ) -> Match:
+        style = styles.checked(style)
+        for screen in self._poller.watch(deadline):
+            match = finding.find(screen.lines, screen._frame, patterns, style)
+            if gone and not match:
+                return Match(0, "", screen.text)
+            if match and not gone:
+                return match
+        wanted = describe(patterns) + "".join(f", {name}={style[name]!r}" for name in style)
+        what = f"{wanted} did not {'leave' if gone else 'appear on'} the screen"
+        raise self._failure(what, screen, deadline, styled=bool(style))
+
+    def _failure(
+        self, what: str, screen: Screen, deadline: Deadline, *, styled: bool = False
+    ) -> Exception:
+        context = shown(screen, styled=styled)
+        try:
+            self._reader.check()
+        except SessionExited as error:
+            return SessionExited(f"{error}, and {what}.{context}")
+        return WaitTimeout(f"{what} in {deadline}.{context}")
