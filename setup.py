@@ -30,13 +30,11 @@ setup(
         "images": ["pillow>=10.1"],
         "test": [
             "hypothesis",
-            "inline-snapshot",
             "pillow>=10.1",
             "prompt_toolkit",
             "pytest>=8",
             "pytest-timeout",
             "pytest-xdist",
-            "syrupy",
             "textual",
         ],
     },

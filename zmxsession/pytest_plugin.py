@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 import warnings
+import zlib
 from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -19,18 +22,27 @@ _SERVER: pytest.StashKey[Zmx] = pytest.StashKey()
 _FACTORY: pytest.StashKey[SessionFactory] = pytest.StashKey()
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    purpose = "where a failed test leaves its sessions' pictures and recordings; empty for nowhere"
+    parser.addoption("--zmx-failures", metavar="DIR", help=purpose)
+    parser.addini("zmx_failures", purpose, default="zmx-failures")
+
+
 class SessionFactory:
     """Call it with `argv`, and any option of `Session.create`, to start a session."""
 
     def __init__(self, zmx: Zmx) -> None:
         self._zmx = zmx
         self.sessions: list[Session] = []
+        self._recorded: set[Session] = set()
 
     def __call__(self, argv: Sequence[str], *, name: str | None = None, **options: Any) -> Session:
         from . import Session
 
         name = name or f"test-{len(self.sessions) + 1}"
         self.sessions.append(Session.create(name, argv, zmx=self._zmx, **options))
+        if options.get("keep") != 0:
+            self._recorded.add(self.sessions[-1])
         return self.sessions[-1]
 
 
@@ -45,6 +57,8 @@ def zmx_server(request: pytest.FixtureRequest, zmx_options: dict[str, Any]) -> I
     """A Zmx with a private socket directory. Every session in it is killed after the test."""
     from . import Session, Zmx, ZmxError
 
+    if folder := _failure_folder(request.node):
+        shutil.rmtree(folder, ignore_errors=True)  # what an earlier run of this test left
     # pytest's own folders, and macOS's TMPDIR, are too long for a socket path.
     directory = tempfile.mkdtemp(prefix="zmx", dir="/tmp" if os.access("/tmp", os.W_OK) else None)
     try:
@@ -80,26 +94,63 @@ def pytest_runtest_makereport(
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if report.failed and report.when != "teardown" and _SERVER in item.stash:
-        factory = item.stash.get(_FACTORY, None)
-        for name, text in _screens(
-            item.stash[_SERVER], factory.sessions if factory else []
-        ).items():
+        zmx = item.stash[_SERVER]
+        factory = item.stash.get(_FACTORY, SessionFactory(zmx))
+        for name, text in _describe_all(zmx, factory, _failure_folder(item)).items():
             report.sections.append((f"zmx screen: {name}", text))
     return report
 
 
-def _screens(zmx: Zmx, handles: list[Session]) -> dict[str, str]:
+def _failure_folder(item: pytest.Item) -> Path | None:
+    """A folder of this test's own. The checksum tells apart tests whose names look alike."""
+    config = item.config
+    start, chosen = config.invocation_params.dir, config.getoption("--zmx-failures")
+    if chosen is None:
+        start, chosen = config.rootpath, config.getini("zmx_failures")
+    name = re.sub(r"[^\w-]+", "-", item.name, flags=re.ASCII)[:100].strip("-")
+    checksum = zlib.crc32(item.nodeid.encode(errors="replace"))
+    return Path(start, chosen, f"{name}-{checksum:08x}") if chosen else None
+
+
+def _describe_all(zmx: Zmx, factory: SessionFactory, folder: Path | None) -> dict[str, str]:
     from . import Session, ZmxError
 
-    screens = {}
-    for handle in handles:  # a handle still has the last screen of a session that was killed
+    texts = {}
+    for handle in factory.sessions:  # a handle still has the last screen of a killed session
         with contextlib.suppress(ZmxError):
-            screens[handle.name] = handle.screen(timeout=1).text
+            texts[handle.name] = _describe(handle, folder if handle in factory._recorded else None)
     with contextlib.suppress(ZmxError):
-        for name in sorted({row.name for row in zmx.list()} - screens.keys()):
+        for name in sorted({row.name for row in zmx.list()} - texts.keys()):
             try:
                 with Session.connect(name, zmx=zmx, timeout=1) as session:
-                    screens[name] = session.screen(timeout=1).text
+                    texts[name] = _describe(session, folder if _has_transcript(session) else None)
             except ZmxError as error:
-                screens[name] = f"(no screen: {error})"
-    return screens
+                texts[name] = f"(no screen: {error})"
+    return texts
+
+
+def _has_transcript(session: Session) -> bool:
+    """A session that keeps no output must leave none in a picture either."""
+    from . import Output, ZmxError
+
+    with contextlib.suppress(ZmxError):
+        return any(isinstance(event, Output) for _, event in session.replay(timeout=1))
+    return False
+
+
+def _describe(session: Session, folder: Path | None) -> str:
+    """The screen's text, and where its picture and the recording were saved."""
+    from . import ZmxError, write_asciicast
+
+    screen = session.screen(fresh=True, timeout=1)
+    if folder is None:
+        return screen.text
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")
+        (folder / f"{session.name}.svg").write_text(screen.svg(), encoding="utf-8")
+        with open(folder / f"{session.name}.cast", "w", encoding="utf-8") as cast:
+            write_asciicast(session, cast)
+    except (OSError, ZmxError) as error:
+        return f"{screen.text}\n\n(not saved: {error})"
+    return f"{screen.text}\n\n(saved as {folder / session.name}.svg and .cast)"

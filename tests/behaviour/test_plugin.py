@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -14,6 +15,10 @@ def test_a_failure_shows_the_screens_and_nothing_is_left(zmx, pytester):
             with Session.create("own", ["sh", "-c", "echo $((7 * 8))"], zmx=zmx_server) as own:
                 own.wait()
             first.expect("42")
+            zmx_session(["sh", "-c", "echo secret; cat"], keep=0).expect("secret")
+            killed = zmx_session(["sh", "-c", "echo last words; cat"], name="killed")
+            killed.expect("words")
+            killed.kill()
             print("made", first.pid, zmx_server.socket_dir)
             assert False
     """)
@@ -22,6 +27,24 @@ def test_a_failure_shows_the_screens_and_nothing_is_left(zmx, pytester):
     result.stdout.fnmatch_lines(["*zmx screen: test-1*", "42", "*zmx screen: own*", "56"])
     pid, folder = re.search(r"made (\d+) (\S+)", result.stdout.str()).groups()
     assert (running(int(pid)), Path(folder).exists(), zmx.list()) == (False, False, [])
+
+    (saved,) = pytester.path.glob("zmx-failures/test_it-*")
+    assert {each.stem for each in saved.glob("[!.]*")} == {"test-1", "own", "killed"}
+    assert ">last words</text>" in (saved / "killed.svg").read_text()
+    for name, text in {"test-1": "42", "own": "56"}.items():
+        assert f">{text}</text>" in (saved / f"{name}.svg").read_text()
+        header, *events = map(json.loads, (saved / f"{name}.cast").read_text().splitlines())
+        assert (header["width"], "".join(event[2] for event in events)) == (120, text + "\r\n")
+
+
+def test_a_place_that_cannot_be_written_costs_only_the_files(zmx, pytester):
+    pytester.makepyfile("""
+        def test_it(zmx_session):
+            zmx_session(["echo", "shown"]).wait_for("absent")
+    """)
+    result = pytester.runpytest_subprocess("--zmx-failures", "/dev/null/folder")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*zmx screen: test-1*", "shown", "(not saved: *"])
 
 
 def modules_after(statement):

@@ -1,12 +1,12 @@
 """Commands that only read: screen, history, tail and record."""
 
 import codecs
-import os
 
 import click
 
 from .shared import (
     connect,
+    create_private,
     json_option,
     name_argument,
     owner_option,
@@ -113,12 +113,7 @@ def record(
     from .. import write_asciicast
 
     session = connect(name, owner)
-    if os.path.lexists(file) and not overwrite:
-        raise click.BadParameter("it exists: pass --overwrite to replace it", param_hint="FILE")
-    mode = "w" if overwrite else "x"
-    with open(
-        file, mode, 1, "utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
-    ) as cast:
+    with create_private(file, overwrite) as cast:
         write_asciicast(session, cast, since=since, follow=follow)
 
 
