@@ -304,3 +304,16 @@ def test_enter_is_pressed_again_only_while_the_text_stays_in_the_box(start):
         "b'ignored once'",
         "b'taken'",
     ]
+
+
+def test_a_draft_that_ends_on_an_empty_row_is_not_entered(zmx_session):
+    session = zmx_session(BASH, extra_env=PROMPT)
+    session.paste("echo pasted\n")
+    session.wait_for("echo pasted")
+    with pytest.raises(InputRefused, match="draft"):
+        session.submit("echo ours", timeout=0.5)
+
+
+def test_ask_leaves_out_what_fish_draws_before_its_prompt(zmx_session):
+    fish = zmx_session(installed(["fish", "-N", "-C", "function fish_prompt; printf 'F> '; end"]))
+    assert fish.ask("echo a\necho b", until="F> ") == "a\nb"

@@ -14,7 +14,7 @@ HIDE = "\x1b[?25l"
 PROMPTS = [
     "", "$ ", "me@host:~/src$ ", "host% ", "(venv) me@host ~> ", ">>> ", "... ", "(gdb) ",
     "In [1]: ", "   ...: ", "sqlite> ", "Name: ", "Continue? [Y/n] ", "? ", "❯\xa0", "› ", "│ > ",
-    "  ┃  ", f"{BLUE}➜  src{PLAIN} ",
+    "  ┃  ", f"{BLUE}➜  src{PLAIN} ", f"(venv) {BLUE}➜  src git:(main) ✗{PLAIN} ",
 ]  # fmt: skip
 
 
@@ -30,6 +30,10 @@ def test_a_prompt_is_no_draft_and_hides_none(prompt):
     assert not line_of(prompt).has_draft
     for draft in ("please rename the|", "please |", "|please", "你好|"):
         assert line_of(prompt + draft).has_draft
+
+
+def test_a_draft_may_fill_its_row():
+    assert line_of("$ " + "x" * 68 + " \r").has_draft
 
 
 @pytest.mark.parametrize("draft", ["echo a > ", "is it? ", "note: ", "x = f(y) ", "echo $"])
@@ -62,6 +66,7 @@ def test_placeholders_and_decorations_are_no_drafts(drawn):
         f"{HIDE}│ > draft{INVERSE} {PLAIN}   │\n",
         f"{HIDE}Trust this folder?\n❯ 1. Yes\n  2. No\n",
         "> put back by the program|",
+        "❯ was this put back?|",
     ],
 )
 def test_some_drafts_count_whoever_typed_them(drawn):

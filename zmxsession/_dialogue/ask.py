@@ -89,7 +89,7 @@ class Asker:
         whole, row = match.before + match.text, _row(prompt.view)
         is_prompt = len(row) > len(match.text) and whole.endswith(row)
         reply = whole.removesuffix(row) if is_prompt else match.before
-        return (earlier + _without_zsh_mark(reply)).strip("\n"), offset
+        return (earlier + _without_end_mark(reply)).strip("\n"), offset
 
     def _await_prompt(self, turn: Turn, deadline: Deadline) -> _Prompt:
         known = self._prompt
@@ -157,7 +157,7 @@ class Asker:
                 # Behind a relay, a silence may be no more than the way there and back.
                 follow(_DRAW_WAIT if view.relayed and view.prompt else _ECHO_WAIT)
         device.await_sleep(deadline.within(_ECHO_WAIT))
-        reader.sync(deadline)
+        reader.sync(deadline.at_least(1))
         return reader.output.end
 
     def _reply(
@@ -204,7 +204,7 @@ class Asker:
         if text is None:
             raise OutputLost("part of the reply to an earlier line was dropped: see history()")
         if view.prompt and text.endswith(view.prompt):
-            return _without_zsh_mark(text.removesuffix(view.prompt))
+            return _without_end_mark(text.removesuffix(view.prompt))
         return text[: text.rfind("\n") + 1] if view.prompt or view.quotes else text
 
 
@@ -222,8 +222,8 @@ def _row(view: View) -> str:
     return view.line.left if view.line else ""
 
 
-def _without_zsh_mark(reply: str) -> str:
-    """Before each prompt, zsh prints a mark and a row of blanks, and then goes over them."""
+def _without_end_mark(reply: str) -> str:
+    """Before each prompt, zsh and fish print a mark and a row of blanks, and then go over them."""
     if "        \r" not in reply[-4096:]:
         return reply
-    return reply[:-4096] + re.sub(r"[%#] {8,}\r(?: \r)?[^\n]*\Z", "", reply[-4096:])
+    return reply[:-4096] + re.sub(r"[%#⏎¶] {8,}\r[^\n]*\Z", "", reply[-4096:])

@@ -83,7 +83,8 @@ class Front:
         With `adding`, the line may hold text that was sent through this library, and an editor may
         be in front. Others can send during the wait, unless the turn's input has begun.
         """
-        limit = Deadline(TIMEOUT) if deadline.timeout == math.inf else deadline
+        endless = deadline.timeout == math.inf and not turn.touched
+        limit = Deadline(TIMEOUT) if endless else deadline
         pause = _FIRST_PAUSE
         while True:
             view = self.look(limit)
@@ -168,6 +169,8 @@ class Front:
             full_screen=screen.alternate,
             bracketed=bracketed,
             person_may_have_typed=attended,
+            typed_on=typed_on,
+            answered=ledger.stamp == self._answered,
             stamp=ledger.stamp,
         )
         if (

@@ -24,6 +24,8 @@ _BOX_PROMPT = re.compile(rf"[ {_EDGES}]*[>❯›]( |$)")
 _SECOND_PROMPT = re.compile(
     r"(?:(?:\w*quote|heredocd?|for|while|if|then|else|case|cmd\w+|pipe|subsh|cursh|function) ?)*> "
 )
+_BOX_TEXT = re.compile(rf" *[>❯›{_EDGES}] +\S.*\S$")
+_ORNAMENT = re.compile(r"[\u2700-\u27bf\ue000-\uf8ff] +$")  # as themes end a prompt with
 _MARGIN = re.compile(rf"[ {_EDGES}]+")
 
 _GREYS = frozenset({8, 59, 102, 145, *range(239, 251)})  # of the 256-colour palette
@@ -67,10 +69,13 @@ def read_line(screen: Screen, *, typed_on: bool, prompts: Container[str] = ()) -
     row, column, shown = place
     cells = _row(screen, row)
     left = _text(cells[:column])
-    above = _earlier_rows(screen, row, left)
+    wrapped = typed_on and row > 0 and column == 0 and screen.cell(row - 1, -1).text != " "
+    above = wrapped or _earlier_rows(screen, row, left)
     if above:
         prompt = left[: len(left) - len(left.lstrip(" " + _EDGES))]
-    elif left in prompts or (not typed_on and _PROMPT_END.search(left)):
+    elif left in prompts or (
+        not typed_on and _PROMPT_END.search(left) and not _BOX_TEXT.match(left)
+    ):
         prompt = left
     elif typed_on:
         prompt = _prompt(left, cells[:column])
@@ -112,10 +117,14 @@ def _text(cells: list[Cell]) -> str:
 
 def _prompt(left: str, cells: list[Cell]) -> str:
     """The shortest start of the row that could be a prompt, so that no draft hides in it."""
-    if found := _SIGN_PROMPT.match(left) or _WORD_PROMPT.match(left):
-        return found[0]
     coloured = [at for at, cell in enumerate(cells) if cell.fg is not None and cell.text.strip()]
-    return _text(cells[: coloured[-1] + 2]) if coloured else ""
+    themed = _text(cells[: coloured[-1] + 2]) if coloured else ""
+    if _ORNAMENT.search(themed):
+        return themed
+    if found := _SIGN_PROMPT.match(left):
+        return found[0]
+    found = _WORD_PROMPT.match(left)
+    return max(found[0] if found else "", themed if themed.endswith(" ") else "", key=len)
 
 
 def _typed_text(cells: list[Cell]) -> str:

@@ -59,6 +59,10 @@ class View:
     bracketed: bool
     #: False if no terminal was ever attached, or nothing was printed since our last reply.
     person_may_have_typed: bool
+    #: Whether the line may hold text, from a person or from an input without Enter.
+    typed_on: bool
+    #: Whether the last input is known to have had its whole effect.
+    answered: bool = attrs.field(eq=False)
     #: The ledger's stamp of the last input.
     stamp: int
     #: Whether the evidence has held for as long as `patience` asks.
@@ -100,7 +104,13 @@ class View:
     def empty(self) -> bool:
         if not self.line or (self.full_screen and not self.prompt):
             return True  # an editor's page is no input line, so what is on it is no draft
-        return not self.line.has_draft and not (self.continuing and self.person_may_have_typed)
+        if self.continuing and self.person_may_have_typed:
+            return False
+        # A shell's editor shows no prompt on the later rows of a draft.
+        promptless = self.program in _SHELLS and not self.canonical and not self.line.left.strip()
+        return not self.line.has_draft and not (
+            promptless and self.typed_on and self._is_interactive_shell()
+        )
 
     @property
     def continuing(self) -> bool:
@@ -158,13 +168,13 @@ class View:
             if self.canonical:
                 return _NEVER
             return _DRAWING if familiar and self.prompt else _WORKING  # some poll and never wait
-        if self.prompt or self.stage is Stage.READY or familiar:
+        if self.prompt or self.stage is Stage.READY or (familiar and self.answered):
             return 0
         if watching and (self.canonical or self.blocked):
             return 0
         has_editor = self.quotes or (not self.blank and (self.bracketed or self.full_screen))
         if self.canonical or ((self.blank or self.relayed) and not has_editor):
-            return unproved
+            return _DRAWING if familiar else unproved
         return _DRAWING
 
     def _is_interactive_shell(self) -> bool:
