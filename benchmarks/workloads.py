@@ -28,7 +28,8 @@ from peers import (
 )
 
 NAMES = {
-    Ours: "zmxsession", Released: "zmxsession 0.1.0", Spawn: "spawn", Builtin: "built-in daemon", Bare: "bare socket",
+    Ours: "zmxsession", Released: "zmxsession 0.1.0",
+    Spawn: "spawn", Builtin: "built-in daemon", Bare: "bare socket",
     ControlMode: "tmux control mode", Libtmux: "libtmux", Commands: "zmx commands",
     TunedPexpect: "pexpect, tuned", Pexpect: "pexpect, as shipped",
 }  # fmt: skip

@@ -356,11 +356,11 @@ def test_the_poller_is_one_thread_for_all_watchers_and_leaves_with_them(start, m
 
 
 def test_logs_tell_decisions_and_hold_no_secret(zmx, caplog, connect):
-    with caplog.at_level(logging.DEBUG, "zmxsession"):
-        with Session.create("a", [*BASH, "-s", "hunter2"], extra_env={"K": "hunter2"}) as session:
-            session.run("echo hunter2", 10)
-            wire.detach_all(zmx, "a")
-            connect("a").wait_for("hunter2")
-            session.kill()
+    caplog.set_level(logging.DEBUG, "zmxsession")
+    with Session.create("a", [*BASH, "-s", "hunter2"], extra_env={"K": "hunter2"}) as session:
+        session.run("echo hunter2", 10)
+        wire.detach_all(zmx, "a")
+        connect("a").wait_for("hunter2")
+        session.kill()
     assert {each.name.split(".")[1] for each in caplog.records} >= {"_daemon", "_output", "_screen"}
     assert "hunter2" not in caplog.text

@@ -25,7 +25,8 @@ def old_create(zmx, tmp_path):
                 sys.argv[1], sys.argv[2:], size=(10, 40), owner="me", labels={"k": "v"}
             )
         """
-        subprocess.run([sys.executable, "-c", source, name, *argv], cwd=tmp_path, check=True)
+        env = os.environ | {"PYTHONPATH": str(tmp_path)}
+        subprocess.run([sys.executable, "-Pc", source, name, *argv], env=env, check=True)
 
     return create
 

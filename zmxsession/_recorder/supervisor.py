@@ -138,14 +138,17 @@ class Supervisor:
             record.publish(self._store, self._presence, mailbox.recorder_kind(root), first)
 
     def _complete(self, history: bytes) -> None:
-        """Append the rest to the record. With `keep=0`, only connected handles can have it."""
-        screen = self._recorder.finish()
-        position = fields.encode(position=self._recorder.writer.position)
-        rest = position + record.pack(**screen, vt=history)
+        """Append the rest to the record. Connected handles can ask for what is not stored."""
+        recorder, writer = self._recorder, self._recorder.writer
+        screen = record.pack(**recorder.finish())
+        position, history = fields.encode(position=writer.position), record.pack(vt=history)
         with contextlib.suppress(OSError):
-            self._presence.write(rest if self._keep else position)
+            self._presence.write(position)
+            for part in (screen, history):
+                if self._keep and writer.has_room(len(part)):
+                    self._presence.write(part)
         unlock(self._presence)
-        self._recorder.say_last_words(rest)
+        recorder.say_last_words(position + screen + history)
 
     def _mark_end(self) -> None:
         """Print the exit marker, and record until the daemon has passed it on."""

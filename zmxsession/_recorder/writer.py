@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import time
 import zlib
 from collections import deque
@@ -58,6 +59,11 @@ class Writer:
         self._close()
         self.position += transcript.LEAP
 
+    def has_room(self, size: int) -> bool:
+        """Whether so many bytes can be stored, and still leave others their share of the disk."""
+        free, capacity = self._space()
+        return free >= size + min(capacity // 4, _MOST_SPARED)
+
     def discard(self) -> None:
         """Give all of the space back."""
         self._close()
@@ -94,17 +100,12 @@ class Writer:
 
     def _begin_segment(self, least: int) -> None:
         self._close()
-        disk = os.statvfs(self._store.socket_dir)
-        capacity = disk.f_blocks * disk.f_frsize or _MOST_SPARED * 4  # 0 means that it has no limit
-        size = min(self._keep // _SEGMENTS, capacity // 32, _LARGEST_SEGMENT)
+        size = min(self._keep // _SEGMENTS, self._space()[1] // 32, _LARGEST_SEGMENT)
         size = max(size, _SMALLEST_SEGMENT, least)
-        while disk.f_blocks and disk.f_bavail * disk.f_frsize < size + min(
-            capacity // 4, _MOST_SPARED
-        ):
+        while not self.has_room(size):
             if not self._segments:
                 return
             self._drop_oldest()
-            disk = os.statvfs(self._store.socket_dir)
         for folder in (os.path.dirname(self._store.output_folder), self._store.output_folder):
             with contextlib.suppress(FileExistsError):
                 os.mkdir(folder, 0o700)
@@ -116,6 +117,13 @@ class Writer:
         if self._file.write(head) < len(head):
             raise OSError("the disk is full")
         self._room = size
+
+    def _space(self) -> tuple[int, int]:
+        """The bytes that are free, and those that there are."""
+        disk = os.statvfs(self._store.socket_dir)
+        if not disk.f_blocks:  # a file system without a limit
+            return sys.maxsize, sys.maxsize
+        return disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize
 
     def _drop_oldest(self) -> None:
         path, length = self._segments.popleft()
