@@ -126,9 +126,10 @@ def test_styled_text_does_not_depend_on_how_blanks_were_made():
 
 def test_appearance_sees_colour_but_not_what_is_ignored_or_blinks():
     def look(output):
-        return appearance(screen_after(output), [re.compile(r"\d+s")])
+        return appearance(screen_after(output), [re.compile(r"\d+s|")])
 
     still = look("\x1b[44m\x1b[Kgo 9s\x1b[0m\r\n>")
     assert look("\x1b[44m\x1b[Kgo \x1b[1m10s\x1b[0m\r\n>\x1b[7m \b") == still
+    assert look("") != still
     assert look("\x1b[44m\x1b[K\x1b[1mgo 9s\x1b[0m\r\n>") != still
     assert look("\x1b[44m\x1b[Kgo 9s\x1b[0m\r\n>\x1b[4;1H\x1b[41m\x1b[K\x1b[2;2H") != still

@@ -51,7 +51,7 @@ def appearance(
     rest = text
     for mask in (re.compile(re.escape(each)) if isinstance(each, str) else each for each in ignore):
         rest = mask.sub("", rest)
-        for found in mask.finditer(text):
+        for found in (each for each in mask.finditer(text) if each[0]):
             first, last = (_place(rows, frame, offset) for offset in found.span())
             for row in range(first[0], last[0] + 1):
                 # Blanks at the end of the row go too: there are fewer after a longer match.
