@@ -64,6 +64,27 @@ def test_a_state_can_be_saved_inside_a_huge_hidden_event():
     assert resumed.lines() == ["ab"]
 
 
+@pytest.mark.parametrize(
+    ("output", "now", "primary"),
+    [
+        ("shell\x1b[?1049h\x1b[Habcd中\r\nab中", ["abcd", "ab中"], ["shell"]),
+        ("shell\x1b[?1049h\x1b[Habcd中\x1b[?1049l", ["shell"], ["shell"]),
+        ("abcd中\x1b[?1049h\x1b[?7l\x1b[Happ", ["app"], ["abcd", "中"]),
+    ],
+    ids=["on the alternate screen", "after it", "behind it, with wrapping off"],
+)
+def test_a_resize_through_a_wide_character_keeps_the_whole_state(output, now, primary):
+    answers = []
+    emulator = Emulator((5, 10), on_answer=answers.append)
+    emulator.feed(output.encode() + b"\x1b[5")
+    emulator.resize((5, 5))
+    for each in (Emulator.load(emulator.save()), emulator):
+        assert each.lines() == now
+        each.feed(b"n\x1b[?1049l" if each.alternate else b"n")
+        assert each.lines() == primary
+    assert answers == [b"\x1b[0n"]
+
+
 def test_a_damaged_state_is_refused():
     saved = emulator_after(b"text").save()
     for damaged in (b"", b"junk", saved[:-1], saved[:99] + b"\xff" + saved[100:]):

@@ -81,6 +81,7 @@ def test_data_that_is_no_screen_is_refused(field, junk):
     ("output", "pattern", "found"),
     [
         ("中文😀 ok", "ok", (0, 7)),
+        ("a \u0301中x", "x", (0, 4)),
         ("12345 wrapped", "wrapped", (0, 6)),
         ("123456789 two", "9 two", (0, 8)),
         ("123456789中文", "9中文", (0, 8)),

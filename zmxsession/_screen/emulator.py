@@ -19,7 +19,9 @@ FOREGROUND, BACKGROUND = (0xE5, 0xE5, 0xE5), (0x28, 0x2C, 0x34)
 
 # Only payloads that draw nothing here are longer: images, clipboards and hidden events.
 _LONGEST_SEQUENCE = 64 << 10
-_IGNORE_REST_OF_STRING = b"\x18\x1b]99999;"
+_CANCEL, _IGNORED_STRING = b"\x18", b"\x1b]99999;"
+_CLEAR_HIDDEN_SCREEN = b"\x1b[?47h\x1b[2J\x1b[?47l"
+_WRAPPING = 7  # a mode
 _END_PROMPT = b"\x1b]133;D\a"
 # Asked about sizes sent as input (2048) or the mouse in pixels (1016), say that they are unknown.
 # Textual would rely on both, and a person who attaches later may have neither, or other pixels.
@@ -73,11 +75,12 @@ class Emulator:
 
     def save(self) -> bytes:
         """The whole state, even in the middle of a sequence. Only this version can load it."""
-        try:
-            return ghostty.allocated("ghostty_snapshot_encode_alloc", self.handle)
-        except ValueError:  # the unfinished sequence is too long to have been kept
-            self.feed(_IGNORE_REST_OF_STRING)
-            return ghostty.allocated("ghostty_snapshot_encode_alloc", self.handle)
+        if saved := self._encode():
+            return saved
+        # ghostty refuses a screen that it finds inconsistent. What a person sees can still be kept.
+        redrawn = Emulator(self.size)
+        redrawn.feed(self.as_vt() + self._unfinished())
+        return redrawn._encode()
 
     def __del__(self) -> None:
         if handle := getattr(self, "handle", None):
@@ -93,7 +96,10 @@ class Emulator:
         """Change the size, and wrap the primary screen's lines anew."""
         if self._number(Data.CURSOR_AT_PROMPT) and self.between_sequences:
             self.feed(_END_PROMPT)  # ghostty can clear a marked prompt, which zmx never does
-        check(self._library.ghostty_terminal_resize(self.handle, size[1], size[0], *CELL_PIXELS))
+        before = self._encode() if size[1] < self.size[1] else b""
+        self._resize(size)
+        if before and not self._encode():
+            self._narrow_again(before, size)
         self._deliver_answers()
 
     @property
@@ -200,6 +206,48 @@ class Emulator:
         self._selection = ghostty.Selection(start=ghostty.GridRef(), end=ghostty.GridRef())
         self._plain = _options(PLAIN)
         self._answers: list[bytes] = []
+
+    def _unfinished(self) -> bytes:
+        """The start of the sequence that the output so far ends in, if any."""
+        try:
+            return ghostty.allocated("ghostty_terminal_continuation_alloc", self.handle)
+        except ValueError:  # it is too long to have been kept
+            self.feed(_CANCEL + _IGNORED_STRING)
+            return _IGNORED_STRING
+
+    def _encode(self) -> bytes:
+        """ghostty's snapshot, or nothing if it refuses to make one."""
+        self._unfinished()
+        try:
+            return ghostty.allocated("ghostty_snapshot_encode_alloc", self.handle)
+        except ValueError:
+            return b""
+
+    def _resize(self, size: tuple[int, int]) -> None:
+        check(self._library.ghostty_terminal_resize(self.handle, size[1], size[0], *CELL_PIXELS))
+
+    def _narrow_again(self, before: bytes, size: tuple[int, int]) -> None:
+        """Redo a resize that cut a wide character in half, after which nothing can be saved.
+
+        Rows are cut on the alternate screen, and on the primary one while wrapping is off. The
+        first loses such characters beforehand. If that is not enough, the second is wrapped.
+        """
+        for must_wrap in (False, True):
+            other = Emulator.load(before)
+            erase = _CLEAR_HIDDEN_SCREEN
+            if other.alternate:
+                cut = raw.rows_with_right_half(other.handle, size[1])
+                halves = b"".join(b"\x1b[%d;%dH\x1b[X" % (row + 1, size[1]) for row in cut)
+                erase = b"\x1b7\x1b[?6l%s\x1b8" % halves
+            other.feed(_CANCEL + erase + other._unfinished())
+            wraps = other.mode(_WRAPPING)
+            other._set(Option.MODE, byref(ghostty.Mode(_WRAPPING, wraps or must_wrap)))
+            other._resize(size)
+            other._set(Option.MODE, byref(ghostty.Mode(_WRAPPING, wraps)))
+            if other._encode():
+                self.handle, other.handle = other.handle, self.handle
+                self._configure(self._on_answer)
+                return
 
     def _set(self, option: int, value: object) -> None:
         check(self._library.ghostty_terminal_set(self.handle, option, value))

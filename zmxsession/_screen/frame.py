@@ -64,7 +64,7 @@ def _decode(copy: raw.Copy, links: Emulator | None) -> Grid:
                 unstyled[value] = known[value]
         cells = list(map(known.__getitem__, values))
         for column, value in enumerate(values if special else ()):
-            if value & 3 == CLUSTER:
+            if value & 3 == CLUSTER and cells[column].text != " ":  # the text drops a space's marks
                 cells[column] = cells[column]._replace(text=copy.cluster(column))
             if links and value & HAS_LINK:
                 address = raw.link(links.handle, row, column).decode(errors="replace")

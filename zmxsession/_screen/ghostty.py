@@ -81,6 +81,7 @@ class Option:
     SCROLLBACK_MAX_BYTES = 27
     SCROLLBACK_MAX_LINES = 28
     CONTINUATION_MAX_BYTES = 31
+    MODE = 34
 
 
 class Data:

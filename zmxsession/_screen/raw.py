@@ -88,6 +88,11 @@ class Copy:
         check(self._library.ghostty_render_state_row_cells_get(self._cells, key, into))
 
 
+def rows_with_right_half(terminal: c_void_p, column: int) -> list[int]:
+    copy = Copy(terminal)
+    return [row for row in copy.rows() if copy.cells()[column] >> WIDTH_SHIFT & 3 == RIGHT_HALF]
+
+
 def link(terminal: c_void_p, row: int, column: int) -> bytes:
     """The address that a cell on the terminal's screen links to."""
     library, place, length = ghostty.load(), ghostty.GridRef(), c_size_t()
