@@ -22,6 +22,7 @@ _LONGEST_SEQUENCE = 64 << 10
 _CANCEL, _IGNORED_STRING = b"\x18", b"\x1b]99999;"
 _CLEAR_HIDDEN_SCREEN = b"\x1b[?47h\x1b[2J\x1b[?47l"
 _WRAPPING = 7  # a mode
+_FEW_PAGES = 1  # byte; ghostty raises it to the screen and one page above, some hundred rows
 _END_PROMPT = b"\x1b]133;D\a"
 # Asked about sizes sent as input (2048) or the mouse in pixels (1016), say that they are unknown.
 # Textual would rely on both, and a person who attaches later may have neither, or other pixels.
@@ -31,7 +32,8 @@ _DISOWNED = {b"\x1b[?%d;2$y" % mode: b"\x1b[?%d;0$y" % mode for mode in (1016, 2
 class Emulator:
     """A terminal without a window. It has no lock: use it from one thread at a time.
 
-    Sizes are (rows, columns). At least `scrollback` rows are kept above the screen. `on_answer`
+    Sizes are (rows, columns). At least `scrollback` rows are kept above the screen, or by default
+    about a page of memory's worth. `on_answer`
     is called, before `feed` or `resize` returns, with each answer that a terminal would type.
     """
 
@@ -39,13 +41,18 @@ class Emulator:
         self,
         size: tuple[int, int],
         *,
-        scrollback: int = 200,
+        scrollback: int | None = None,
         on_answer: "Callable[[bytes], object] | None" = None,
     ) -> None:
         self._prepare()
         check(self._library.ghostty_terminal_new(None, byref(self.handle), size[1], size[0]))
-        self._set(Option.SCROLLBACK_MAX_LINES, byref(c_size_t(scrollback)))
-        self._set(Option.SCROLLBACK_MAX_BYTES, None)
+        if scrollback is None:
+            # At a limit in bytes ghostty reuses its pages. At one in lines it maps new ones, which
+            # makes a flood seven times as costly.
+            self._set(Option.SCROLLBACK_MAX_BYTES, byref(c_size_t(_FEW_PAGES)))
+        else:
+            self._set(Option.SCROLLBACK_MAX_LINES, byref(c_size_t(scrollback)))
+            self._set(Option.SCROLLBACK_MAX_BYTES, None)
         self._set(Option.CONTINUATION_MAX_BYTES, byref(c_size_t(_LONGEST_SEQUENCE)))
         self._set(Option.FOREGROUND, ghostty.Rgb(*FOREGROUND))
         self._set(Option.BACKGROUND, ghostty.Rgb(*BACKGROUND))

@@ -27,7 +27,7 @@ class Replica:
         self._on_answer = on_answer
         self._knows_primary = True  # the alternate screen is always known
         self._never_saw_primary = False  # it was hidden when the daemon was asked
-        self._scrolled = 0  # the rows of scrollback when the primary screen was last cut
+        self._scrolled = 0  # how many rows have left the primary screen since it was unknown
 
     @classmethod
     def from_daemon(cls, vt: bytes, size: tuple[int, int], *, is_history: bool) -> "Replica":
@@ -36,7 +36,6 @@ class Replica:
         self.emulator.feed(vt)
         self._never_saw_primary = self.emulator.alternate
         self._knows_primary = not self._never_saw_primary and (not is_history or self._cut())
-        self._scrolled = self.emulator.scrollback_rows
         return self
 
     @classmethod
@@ -48,7 +47,7 @@ class Replica:
         except ValueError:
             return cls.from_daemon(get("screen") or b"", size, is_history=False)
         self._knows_primary, self._never_saw_primary = get("exact") == b"1", False
-        self._scrolled = self.emulator.scrollback_rows
+        self._scrolled = 0
         return self
 
     def save(self) -> Fields:
@@ -67,11 +66,13 @@ class Replica:
     def feed(self, data: bytes) -> None:
         emulator = self.emulator
         on_primary = not self._knows_primary and not emulator.alternate
+        above = emulator.scrollback_rows if on_primary else 0
         emulator.feed(data)
         if on_primary and not emulator.alternate and b"\x1b[?1049" not in data:
             # What was unknown has gone once it is erased, or has scrolled away.
-            scrolled = abs(emulator.scrollback_rows - self._scrolled)
-            self._knows_primary = scrolled >= emulator.size[0] or any(c in data for c in _CLEARS)
+            self._scrolled += max(emulator.scrollback_rows - above, 0)
+            is_cleared = any(clear in data for clear in _CLEARS)
+            self._knows_primary = is_cleared or self._scrolled >= emulator.size[0]
 
     def check(self, vt: bytes, *, is_history: bool, missed_output: bool) -> bool:
         """Compare with the daemon's VT text, and take that if it is better. Returns if it was."""
@@ -82,7 +83,7 @@ class Replica:
             return False
         theirs.emulator.feed(b"\x1b]2;%s\a" % self.emulator.title.encode())
         self.emulator = Emulator.load(theirs.emulator.save(), on_answer=self._on_answer)
-        self._knows_primary, self._scrolled = theirs._knows_primary, theirs._scrolled
+        self._knows_primary, self._scrolled = theirs._knows_primary, 0
         self._never_saw_primary = theirs._never_saw_primary
         return True
 
