@@ -45,7 +45,8 @@ def pytest_generate_tests(metafunc):
         if marker := metafunc.definition.get_closest_marker("builtin"):
             metafunc.parametrize("daemon", [] if real else marker.args)
         else:
-            metafunc.parametrize("daemon", ["zmx"] if real else ["1.0", "0.7"])
+            one = metafunc.definition.get_closest_marker("one_dialect")
+            metafunc.parametrize("daemon", ["zmx"] if real else ["1.0"] if one else ["1.0", "0.7"])
 
 
 def pytest_report_header(config):

@@ -8,6 +8,8 @@ from harness.model import REPLY, Model
 from zmxsession import InputRefused
 from zmxsession.botmux import Bot, Worker
 
+pytestmark = pytest.mark.one_dialect
+
 PATIENCE = 40  # an agent can take many seconds to start
 
 

@@ -11,6 +11,8 @@ from harness.programs import BASH, COMPOSER, RELAY, python, raw
 from zmxsession import DeliveryUnknown, InputRefused, WaitTimeout
 from zmxsession._dialogue import view
 
+pytestmark = pytest.mark.one_dialect
+
 REPL = [sys.executable, "-ISq"]
 SHOUTS = python("while True: print(input('> ').upper())")
 PROMPT = {"PS1": "$ "}
