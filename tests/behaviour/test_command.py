@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 
 import pexpect
 import pytest
@@ -187,6 +188,15 @@ def test_doctor_names_what_a_daemon_lacks(zmx, tmp_path):
     assert set(report["abilities"].values()) == {"not tried"}
     assert "no output" in report["problems"][0]
     eventually(lambda: files_of(zmx) == [])
+
+
+@pytest.mark.builtin("1.0")
+def test_doctor_goes_on_past_an_ability_that_fails(zmx):
+    source = "import zmxsession; zmxsession.Session.resize = lambda *_, **__: False"
+    argv = [sys.executable, "-c", source + "; import zmxsession.__main__", "doctor"]
+    done = subprocess.run(argv, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.search("resize +failed\nexit status +ok\nproblem +resize: .*size", done.stdout)
 
 
 @pytest.mark.builtin("1.0")

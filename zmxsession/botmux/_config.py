@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,6 +13,8 @@ from dotenv.parser import parse_stream
 
 from .. import InvalidArgument, ZmxError
 from . import _environment
+
+_log = logging.getLogger(__name__)
 
 _DEFAULT_TOOL = "claude-code"
 _HIDDEN_EVENT_TOOLS = ("codex-app", "mira", "mir", "dsh")
@@ -79,6 +82,7 @@ def load_bots(home: Home = None) -> list[Bot]:
     if os.environ.get("BOTS_CONFIG") == "":  # in botmux, even this beats `.env`
         named = None
     path = Path(named).absolute() if named else folder / "bots.json"
+    _log.debug("reading the bots from %s", f"the file of {where}" if named else path)
     try:
         entries = json.loads(_read(path), object_pairs_hook=_Pairs)
     except FileNotFoundError:
@@ -199,6 +203,7 @@ def _dotenv(home: Path) -> tuple[dict[str, str], Path]:
     """The variables of botmux's `.env`, or else of the current directory's, and its path."""
     path = home / ".env"
     if not os.path.exists(path) and os.path.isfile(".env"):  # a virtualenv can have this name
+        _log.debug("%s is absent, so ./.env is read", path)
         path = Path(".env").absolute()
     try:
         text = _read(path).decode("utf-8-sig")

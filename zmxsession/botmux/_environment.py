@@ -1,10 +1,13 @@
 """The environment that botmux gives a program: what it removes, refuses and sets."""
 
 import json
+import logging
 import os
 import re
 from collections.abc import Mapping
 from typing import Any
+
+_log = logging.getLogger(__name__)
 
 # Claude Code takes itself for a nested session when it sees these, and then saves no transcript.
 _CLAUDE_MARKERS = "CLAUDECODE|CLAUDE_PID|CLAUDE_CODE_(CHILD_SESSION|SESSION_ID|ENTRYPOINT|EXECPATH)"
@@ -37,13 +40,17 @@ _WRITTEN_IN_FULL = 1e21  # JavaScript gives smaller whole numbers no exponent
 
 def allowed_for_a_bot(env: Mapping[str, Any]) -> dict[str, str]:
     """A bot's `env` without the names that botmux reserves and the values that it ignores."""
-    return {
+    allowed = {
         name: _as_text(value)
         for name, value in env.items()
         if _NAME.fullmatch(name)
         and not _RESERVED.fullmatch(name)
         and isinstance(value, str | int | float)
     }
+    # A malformed name may be a value that was put in the wrong place, so it is not logged.
+    if dropped := list(filter(_NAME.fullmatch, env.keys() - allowed.keys())):
+        _log.debug("dropped from a bot's env, as botmux does: %s", sorted(dropped))
+    return allowed
 
 
 def inherited(dotenv: Mapping[str, str]) -> dict[str, str | None]:
