@@ -21,7 +21,7 @@ from ._errors import (
 from ._host import mailbox, record, store
 from ._host.directory import Directory
 from ._host.store import Store
-from ._output.reader import crash_report, status_of
+from ._output.ending import crash_error, status_of
 from ._protocol import labels as label_rules
 from ._shortages import explains_shortages
 from ._values import Probe, SessionInfo, State
@@ -180,7 +180,7 @@ def _describe(
         state, pid, clients, status = State.EXITED, ended.pid, 0, status_of(ended)
         found, created = ended.labels, ended.identity[1]
         title = ended.get("title") if titles else None
-        problem = crash_report(name, ended) if ended.returncode is None else None
+        problem = str(crash_error(name, ended)) if ended.returncode is None else None
     elif live:
         record.discard_older(place, live.info.identity)
         state, pid = State.ALIVE, label_rules.program_pid(live.labels, live.info.root)

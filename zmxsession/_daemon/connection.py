@@ -15,6 +15,7 @@ from .._protocol import frames
 from .._protocol.frames import Dialect, Frame, Info, Tag
 
 _READ = 120 << 10  # under the size from which malloc maps fresh pages
+_CALM = 4 << 10
 
 
 class LinkLost(SessionUnreachable):
@@ -54,6 +55,7 @@ class Connection:
         self.decoder = frames.Decoder(dialect)
         self.unread: list[Frame] = []
         self.drained = True  # the last read took all that there was
+        self.is_calm = True  # and that was little
         self.socket = connected or _connect(path)
         self.socket.setblocking(False)
         self._readable = select.poll()
@@ -88,7 +90,7 @@ class Connection:
     def read(self) -> bytes:
         try:
             if data := self.socket.recv(_READ):
-                self.drained = len(data) < _READ
+                self.drained, self.is_calm = len(data) < _READ, len(data) < _CALM
                 return data
         except BlockingIOError:
             return b""
@@ -118,12 +120,15 @@ class Connection:
         """See `processes.prove`."""
         return processes.prove(self.info.root, self.daemon)
 
-    def receive(self, timeout: float | None) -> list[Frame] | None:
+    def is_readable(self, timeout: float | None) -> bool:
+        return bool(self.unread or self._readable.poll(None if timeout is None else timeout * 1000))
+
+    def receive(self, timeout: float | None, *, known_ready: bool = False) -> list[Frame] | None:
         """The frames that the next read completes, or None if nothing came in time."""
         if self.unread:
             received, self.unread = self.unread, []
             return received
-        if not self._readable.poll(None if timeout is None else timeout * 1000):
+        if not known_ready and not self.is_readable(timeout):
             return None
         return self.decoder.feed(self.read())
 

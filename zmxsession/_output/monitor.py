@@ -12,9 +12,11 @@ class Monitor:
 
     def __init__(self) -> None:
         self.lock = Lock()
-        self._waiters: dict[threading.Lock, Callable[[], object]] = {}
+        self.waiters: dict[threading.Lock, Callable[[], object]] = {}
 
-    def wait(self, ready: Callable[[], object], deadline: Deadline) -> bool:
+    def wait(
+        self, ready: Callable[[], object], deadline: Deadline, on_block: Callable[[], object]
+    ) -> bool:
         """Wait for `ready()`, without holding the lock. Returns False on a timeout."""
         while not ready():
             if deadline.expired:
@@ -24,14 +26,15 @@ class Monitor:
             with self.lock:
                 if ready():
                     break
-                self._waiters[waiter] = ready
+                self.waiters[waiter] = ready
+            on_block()
             if not waiter.acquire(timeout=deadline.left):
                 with self.lock:
-                    self._waiters.pop(waiter, None)
+                    self.waiters.pop(waiter, None)
         return True
 
     def wake(self) -> None:
         """Call with the lock held, after a change. Only those who are ready wake."""
-        for waiter, ready in tuple(self._waiters.items()):
-            if ready() and self._waiters.pop(waiter, None):
+        for waiter, ready in tuple(self.waiters.items()):
+            if ready() and self.waiters.pop(waiter, None):
                 waiter.release()

@@ -10,7 +10,13 @@ from collections.abc import Callable
 from .._daemon import locate
 from .._daemon.connection import Connection, DaemonDead, LinkLost
 from .._deadline import Deadline
-from .._errors import SessionExited, SessionNotFound, SessionUnreachable, WaitTimeout, ZmxError
+from .._errors import (
+    SessionNotFound,
+    SessionUnreachable,
+    UnsupportedDaemon,
+    WaitTimeout,
+    ZmxError,
+)
 from .._host import mailbox, record
 from .._host.store import Presence, Store
 from .._log import logger
@@ -18,6 +24,8 @@ from .._protocol import frames
 from .._protocol.frames import PING, Frame, Info, Tag
 from .._protocol.markers import exit_marker
 from .._values import ExitStatus
+from . import ending
+from .intake import Intake
 from .log import OutputLog
 from .monitor import Monitor
 
@@ -25,20 +33,6 @@ _log = logger(__name__)
 
 _MARKER_WAIT = 0.05  # how long output that may be half an exit marker is held back
 _FLOOD, _GATHER = 16 << 10, 0.0007  # so many bytes within a few such pauses are a flood
-_RECORD_WAIT = 10.0  # for the recorder to finish the exit record
-_CRASH_WAIT = 2.0  # and to begin one, once its daemon has died
-
-
-def status_of(ended: record.Record) -> ExitStatus:
-    code = ended.returncode
-    return ExitStatus(code, None) if code is None or code >= 0 else ExitStatus(None, -code)
-
-
-def crash_report(name: str, ended: record.Record | None) -> str:
-    remains = " What was recorded can still be read." if ended else ""
-    return (
-        f"the daemon of session {name!r} crashed or was killed, which ended the program.{remains}"
-    )
 
 
 class Reply:
@@ -60,6 +54,8 @@ class Reader:
     def __init__(self, store: Store, source: Connection | record.Record) -> None:
         self._monitor = Monitor()
         self.lock, self.wake = self._monitor.lock, self._monitor.wake
+        self._intake = Intake(self._monitor.waiters.__len__)
+        self._spoiled: Connection | None = None  # one that must not be read any further
         self._store = store
         self._link: Connection | None = None
         self._pending: deque[Reply] = deque()
@@ -69,7 +65,7 @@ class Reader:
             target=self._run, args=(source,), name=f"zmxsession-reader-{store.name}", daemon=True
         )
 
-        #: Called in the reader's thread, with the lock held, for each piece of output.
+        #: Called with the lock held, for each piece of output.
         self.on_output: Callable[[bytes], None] | None = None
         self.replied = time.monotonic()  # when the daemon last answered
         self.presence: Presence | None = None
@@ -124,11 +120,11 @@ class Reader:
         if ready():
             return True
         self._check_process()
-        return self._monitor.wait(ready, deadline)
+        return self._monitor.wait(ready, deadline, self._intake.call_back)
 
     def wait_for_output(self, offset: int, deadline: Deadline) -> bool:
         """Wait for output past `offset`, or the end. Returns False on a timeout."""
-        return self.wait(lambda: self.output.end > offset or self._error, deadline)
+        return self._await_daemon(lambda: self.output.end > offset or self._error, deadline)
 
     def final(self, deadline: Deadline) -> record.Record:
         """The whole exit record of a session that is over."""
@@ -168,7 +164,7 @@ class Reader:
         return replies if written else None
 
     def result(self, reply: Reply, deadline: Deadline) -> bytes:
-        if not self.wait(lambda: reply.payload is not None or reply.lost, deadline):
+        if not self._await_daemon(lambda: reply.payload is not None or reply.lost, deadline):
             raise self._silence(deadline)
         if reply.payload is None:
             self.check()
@@ -217,6 +213,7 @@ class Reader:
                 reply.lost = True
             self._pending.clear()
             self.wake()
+        self._intake.give_up()
 
     def _fail(self, error: ZmxError) -> None:
         with self.lock:
@@ -224,13 +221,9 @@ class Reader:
             self._drop()
 
     def _finish(self, ended: record.Record | None, *, crashed: bool = False) -> None:
-        status, name = status_of(ended) if ended else ExitStatus(), self._store.name
-        how = "" if status.code is None else f" with code {status.code}"
-        how += "" if status.signal is None else f" by signal {status.signal}"
+        status, name = ending.status_of(ended), self._store.name
         crashed = ended.returncode is None if ended else crashed
-        error = SessionExited(
-            crash_report(name, ended) if crashed else f"the program in session {name!r} ended{how}"
-        )
+        error = ending.crash_error(name, ended) if crashed else ending.exit_error(name, status)
         _log.debug("%s", error)
         with self.lock:
             self.record, self.status = ended, None if crashed else status
@@ -246,6 +239,8 @@ class Reader:
                         self._drain(connection)
                     finally:
                         self._drop()
+                        with self._intake.turn:  # no caller is still reading when it is closed
+                            pass
                 connection = None if self._error else self._reconnect()
         except ZmxError as error:
             self._fail(error)
@@ -254,22 +249,15 @@ class Reader:
         finally:
             self._fail(SessionUnreachable("the handle's reader failed: connect again"))
             try:
-                self._complete_record()
+                if self.record:
+                    connected = self.presence is not None
+                    ending.complete(self._store, self.record, self._life, was_connected=connected)
             finally:
                 if self.presence:
                     self.presence.withdraw()
                 with self.lock:
                     self._done, self.on_output = True, None  # no cycle keeps the output
                     self.wake()
-
-    def _complete_record(self) -> None:
-        if ended := self.record:
-            with contextlib.closing(ended), contextlib.suppress(OSError):
-                deadline = Deadline(_RECORD_WAIT)
-                ended.complete(deadline)
-                if self.presence and not ended.has("vt"):  # only the recorder's memory has it
-                    patient = lambda: not (deadline.expired or self.closed)  # noqa: E731
-                    ended.fields |= mailbox.ask(self._store, self.identity[0], [], patient) or {}
 
     def _drain(self, connection: Connection) -> None:
         rested, offset = time.monotonic(), self.output.end
@@ -279,24 +267,59 @@ class Reader:
                 if time.monotonic() - rested < 4 * _GATHER and connection.drained:
                     time.sleep(_GATHER)
                 rested, offset = time.monotonic() - _GATHER, self.output.end
-            received = connection.receive(_MARKER_WAIT if self.output.held else None)
-            with self.lock:
-                if received is None:
-                    self.output.release()
-                output = []
-                for tag, payload in received or ():
-                    if tag == Tag.OUTPUT and payload:
-                        output.append(payload)
-                    elif tag == Tag.OUTPUT:
-                        self._take(b"".join(output))
-                        output = []
-                        self.output.add_barrier()
-                    elif tag in frames.REPLIES and self._link:
-                        self._take(b"".join(output))
-                        output = []
-                        self._answer(tag, payload)
+            self._intake.stand_aside()
+            with self._intake.turn:
+                if self._spoiled is connection:
+                    return
+                self._handle(connection.receive(_MARKER_WAIT if self.output.held else None))
+
+    def _await_daemon(self, ready: Callable[[], object], deadline: Deadline) -> bool:
+        """As `wait`, for what only the daemon can bring about. The caller may read for itself."""
+
+        def read() -> None:
+            while (link := self._link) and link.is_calm and not self.output.held and not ready():
+                if link.is_readable(deadline.left):
+                    try:
+                        self._handle(link.receive(0, known_ready=True))
+                    except BaseException as error:
+                        self._abandon(link, error)
+                if deadline.expired:
+                    return
+
+        if ready():
+            return True
+        self._check_process()
+        self._intake.read_if_free(read)
+        return self.wait(ready, deadline)
+
+    def _abandon(self, link: Connection, error: BaseException) -> None:
+        """A caller's read failed, or Ctrl-C cut it short, so the stream may be out of step."""
+        self._spoiled = link
+        if isinstance(error, UnsupportedDaemon):
+            self._fail(error)
+        self._drop()
+        if not isinstance(error, OSError | UnsupportedDaemon):
+            raise error
+
+    def _handle(self, received: list[Frame] | None) -> None:
+        with self.lock:
+            if received is None:
+                self.output.release()
+            output = []
+            for tag, payload in received or ():
+                if tag == Tag.OUTPUT and payload:
+                    output.append(payload)
+                    continue
+                if output:
+                    self._take(b"".join(output))
+                    output = []
+                if tag == Tag.OUTPUT:
+                    self.output.add_barrier()
+                elif tag in frames.REPLIES and self._link:
+                    self._answer(tag, payload)
+            if output:
                 self._take(b"".join(output))
-                self.wake()
+            self.wake()
 
     def _answer(self, tag: int, payload: bytes) -> None:
         if self._error:
@@ -309,7 +332,7 @@ class Reader:
         self.replied = time.monotonic()
 
     def _take(self, data: bytes) -> None:
-        if not data or self._error:
+        if self._error:
             return
         if self.output.feed(data, self._find_record):
             self._finish(self.record)
@@ -331,10 +354,8 @@ class Reader:
             crashed = isinstance(error, DaemonDead)
         except SessionUnreachable:  # the handle was closed meanwhile
             return None
-        recorder = mailbox.recorder_kind(self.identity[0])
-        for _ in self._life.within(_CRASH_WAIT if crashed else 0).polls():
-            if self.closed or not os.path.exists(self._store.path(recorder)):
-                break  # the recorder has made the exit record of that file, or there is none
+        if crashed:
+            ending.await_crash_record(self._store, self.identity[0], self._life)
         ended = record.load(self._store, self.identity)
         with self.lock:
             self.output.release()
