@@ -10,6 +10,7 @@ from harness import eventually
 from harness.programs import BASH, COMPOSER, RELAY, python, raw
 from zmxsession import DeliveryUnknown, InputRefused, WaitTimeout
 from zmxsession._dialogue import view
+from zmxsession._input.turn import Turn
 
 pytestmark = pytest.mark.one_dialect
 
@@ -319,3 +320,24 @@ def test_a_draft_that_ends_on_an_empty_row_is_not_entered(zmx_session):
 def test_ask_leaves_out_what_fish_draws_before_its_prompt(zmx_session):
     fish = zmx_session(installed(["fish", "-N", "-C", "function fish_prompt; printf 'F> '; end"]))
     assert fish.ask("echo a\necho b", until="F> ") == "a\nb"
+
+
+@pytest.mark.parametrize("argv", [REPL, SHOUTS], ids=["editor", "canonical"])
+def test_a_key_that_arrives_just_ahead_of_a_question_is_not_entered(
+    zmx_session, person, monkeypatch, argv
+):
+    session = zmx_session(argv)
+    session.wait_for(">")
+    somebody = person(session.name, sees=">")
+    session.ask("10", until="> ")
+    type_draft = Turn.type_draft
+
+    def overtaken(turn, data):
+        somebody.types("-")
+        session.wait_for("> -")
+        type_draft(turn, data)
+
+    monkeypatch.setattr(Turn, "type_draft", overtaken)
+    with pytest.raises(DeliveryUnknown, match="somebody typed"):
+        session.ask("20", until="> ")
+    assert session.wait_idle(0.1).text.endswith("> -20")

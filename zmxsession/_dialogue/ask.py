@@ -2,7 +2,7 @@
 
 The text is typed only once the program is ready, so nothing that it printed earlier can pass for
 the reply. Enter is held back until a line editor has drawn the text, so nothing that it draws
-meanwhile can either. An editor that merely echoes needs no such care, and gets both at once.
+meanwhile can either. An editor that merely echoes gets both at once, unless a person may be typing.
 """
 
 import re
@@ -114,25 +114,28 @@ class Asker:
     def _enter(self, turn: Turn, text: bytes, prompt: _Prompt, deadline: Deadline) -> _Entered:
         reader, device, view = self._reader, self._device, prompt.view
         data = as_input(text, view, paste=_pastes(text, view))
-        start = reader.output.end
-        if view.modes and view.modes.canonical:
+        start = offset = reader.output.end
+        plain = view.canonical or (
+            prompt.echoes_plainly and data == text and len(text) < _ONE_PIECE
+        )
+        shared = device.may_have_had_person()
+        if plain and not shared:
             turn.write(data + b"\r")
-            unread_at = (
-                None if view.watching else await_reading(turn, view, reader, device, deadline)
-            )
-            if unread_at is not None:  # the terminal echoed it long before
-                return _Entered(unread_at, None)
-            return _Entered(start, text if view.modes.echo else None, plain=True)
-        if prompt.echoes_plainly and data == text and len(text) < _ONE_PIECE:
-            turn.write(data + b"\r")
-            return _Entered(start, text, plain=True)
-        turn.type_draft(data)
-        offset = self._await_drawing(turn, text, start, view, deadline)
-        echo, _ = self._tape.read(start, len(text) + 1)
-        prompt.echoes_plainly = view.quotes and len(text) > 1 and echo == text
-        turn.enter_draft(b"\r")
-        turn.ledger.draft_gone()
-        return _Entered(offset, text if offset > start or not data else None)
+        else:
+            turn.type_draft(data)
+            offset = self._await_drawing(turn, text, start, view, deadline)
+            echo, _ = self._tape.read(start, len(text) + 1)
+            prompt.echoes_plainly = view.quotes and len(text) > 1 and echo == text
+            if shared:
+                self._front.check_typed(turn, text, view, deadline.at_least(1))
+            turn.enter_draft(b"\r")
+            turn.ledger.draft_gone()
+        if not view.modes or not view.modes.canonical:
+            return _Entered(offset, text if plain or offset > start or not data else None, plain)
+        unread_at = None if view.watching else await_reading(turn, view, reader, device, deadline)
+        if unread_at is not None:  # the terminal echoed it long before
+            return _Entered(unread_at, None)
+        return _Entered(offset, text if view.modes.echo else None, plain)
 
     def _await_drawing(
         self, turn: Turn, text: bytes, offset: int, view: View, deadline: Deadline

@@ -107,6 +107,16 @@ class Front:
         """Wait until the line is another than `line`. Returns False at the deadline."""
         return any(self.line(deadline.at_least(1)) != line for _ in self._poller.watch(deadline))
 
+    def check_typed(self, turn: Turn, text: bytes, before: View, deadline: Deadline) -> None:
+        """Call before Enter: a person's keys may have joined the text since the line was empty."""
+        line, ours = self.line(deadline), text.decode(errors="replace").strip()
+        if not (line and before.line and ours):
+            return
+        shown = line.left.removeprefix(before.line.left)
+        if ours in shown and ours not in (shown.strip(), line.before.strip()):
+            turn.ledger.draft_gone()  # it is theirs now, and must not be erased
+            raise InputRefused("somebody typed on the same line, so it was not entered")
+
     def refusal(self, view: View, deadline: Deadline) -> InputRefused:
         if view.never and view.empty and not view.full_screen:
             why = "is no shell: use ask() or submit()"

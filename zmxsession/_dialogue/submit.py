@@ -124,21 +124,14 @@ class Submitter:
 
     def _typed_line(self, turn: Turn, text: bytes, view: View, deadline: Deadline) -> Line | None:
         """Check the line before its Enter. Returns it if it is a box that shows the text."""
-        empty = view.line
-        may_box = text and view.bracketed and not view.quotes and not view.canonical
-        attended = self._device.may_have_had_person()
-        if not empty or not (may_box or attended):
-            return None
-        if may_box and empty.boxed:
-            self._front.line_changes(empty, deadline.within(_BOX_WAIT))
-        if not (line := self._front.line(deadline)):
-            return None
-        # A person can type during the pause, and Enter would then submit their keys too.
-        ours, shown = text.decode(errors="replace").strip(), line.left.removeprefix(empty.left)
-        if attended and ours and ours in shown and ours not in (shown.strip(), line.before.strip()):
-            turn.ledger.draft_gone()  # it is theirs now, and must not be erased
-            raise InputRefused("somebody typed on the same line, so it was not entered")
-        return line if may_box and line.boxed and line.has_draft else None
+        may_be_box = text and view.bracketed and not view.quotes and not view.canonical
+        if may_be_box and view.line and view.line.boxed:
+            self._front.line_changes(view.line, deadline.within(_BOX_WAIT))
+        if self._device.may_have_had_person():
+            self._reader.sync(deadline)
+            self._front.check_typed(turn, text, view, deadline)
+        line = self._front.line(deadline) if may_be_box else None
+        return line if line and line.boxed and line.has_draft else None
 
     def _leaves_box(self, typed: Line, wait: float, deadline: Deadline) -> bool:
         """An agent that is starting can take text, and yet ignore Enter."""
