@@ -13,7 +13,7 @@ setup(
     long_description=(here / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     packages=find_packages(include=["zmxsession*"]),
-    package_data={"zmxsession": ["py.typed"]},
+    package_data={"zmxsession": ["py.typed", "_dialogue/scripts/*"]},
     python_requires=">=3.11",
     install_requires=[
         "attrs>=23.1",

@@ -5,6 +5,8 @@ if TYPE_CHECKING:
     from . import botmux
     from ._asciicast import write_asciicast
     from ._daemon.program import Startup
+    from ._dialogue.job import Job
+    from ._dialogue.result import Result
     from ._errors import (
         DeliveryUnknown,
         InputRefused,
@@ -27,13 +29,13 @@ if TYPE_CHECKING:
     from ._screen.screen import Screen
     from ._session import Session
     from ._spawn import spawn
-    from ._values import ExitStatus, Match, Probe, Result, SessionInfo, State
+    from ._values import ExitStatus, Match, Probe, SessionInfo, State
     from ._zmx import Zmx
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "Session", "Zmx", "Startup", "spawn", "botmux", "write_asciicast",
+    "Session", "Job", "Zmx", "Startup", "spawn", "botmux", "write_asciicast",
     "Cell", "ExitStatus", "Match", "Probe", "Result", "Screen", "SessionInfo", "State",
     "Events", "Event", "Exited", "Gap", "Osc", "Output", "ScreenAppended", "ScreenReset",
     "Resized",
@@ -46,6 +48,7 @@ _HOMES = {
     "write_asciicast": "_asciicast",
     "Session": "_session", "Zmx": "_zmx", "Startup": "_daemon.program", "spawn": "_spawn",
     "Events": "_follow", "Screen": "_screen.screen", "Cell": "_screen.cells",
+    "Job": "_dialogue.job", "Result": "_dialogue.result",
 }  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -1,10 +1,16 @@
 """Every error, each with the built-in that a caller would catch and the command's exit code."""
 
+TYPE_CHECKING = False  # importing `typing` for this would slow the launcher down
+if TYPE_CHECKING:
+    import zmxsession
+
 
 class ZmxError(Exception):
     """The base of all zmxsession errors."""
 
     exit_code = 1
+    #: The shell job that a `WaitTimeout` or an `OutputLost` is about, if it was started.
+    job: "zmxsession.Job | None" = None
 
 
 class InvalidArgument(ZmxError, ValueError):

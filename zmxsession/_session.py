@@ -18,8 +18,10 @@ from ._dialogue import waits
 from ._dialogue.ask import Asker
 from ._dialogue.front import Front
 from ._dialogue.idle import Idler
-from ._dialogue.marks import Stage
+from ._dialogue.job import Job
+from ._dialogue.marks import ShellMarks
 from ._dialogue.parts import Parts, encode
+from ._dialogue.result import Result
 from ._dialogue.shell import Shell
 from ._dialogue.submit import Submitter
 from ._errors import (
@@ -47,7 +49,7 @@ from ._screen.screen import Screen
 from ._screen.styles import Style
 from ._screen.waiting import ScreenWaits
 from ._shortages import explains_shortages
-from ._values import ExitStatus, Match, Result, Size
+from ._values import ExitStatus, Match, Size
 from ._zmx import Zmx
 
 if TYPE_CHECKING:
@@ -84,10 +86,11 @@ class Session:
         self._tape = self._parts.tape
         self._since: int | None = None  # the offset that events start from, if one was chosen
         self._stream = Stream(self._reader, self._tape, 0)
-        self._shell = Shell(self._parts)
+        marks = ShellMarks(self._reader, self._tape, created=created_at is not None)
         reader, device, sender = self._reader, self._parts.device, self._parts.sender
         poller = self._parts.poller
-        front = self._front = Front(reader, device, poller, sender, lambda: Stage.UNKNOWN, self.pid)
+        front = self._front = Front(reader, device, poller, sender, marks.stage, self.pid)
+        self._shell = Shell(self._parts, front, marks)
         self._submitter = Submitter(reader, device, sender, front)
         self._asker = Asker(reader, self._tape, device, sender, front)
         self._idler = Idler(reader, device, poller, sender.last_input, front)
@@ -436,10 +439,46 @@ class Session:
         return reply
 
     def run(self, command: str, timeout: Timeout = None, *, escapes: bool = False) -> Result:
-        """Run a command in the session's shell. With `escapes`, the output keeps its colours."""
-        result, offset = self._shell.run(encode(command), escapes, Deadline(timeout))
-        self._stream.skip_to(offset)
+        """Run a command in the session's shell, and return its output and code.
+
+        This is `start` and then `Job.wait`, with one `timeout` in seconds for both, and it raises
+        what they do. If the command outlasts the timeout it runs on, as the error's `job`.
+        Afterwards, `expect` goes on behind the command's output.
+        """
+        deadline = Deadline(timeout)
+        record = self._shell.start(encode(command), deadline)
+        result = Job(self._shell, record, command, escapes, self._size)._collect(deadline)
+        self._stream.skip_to(self._shell.marks.offset_behind(record))
         return result
+
+    def start(self, command: str, timeout: Timeout = None, *, escapes: bool = False) -> Job:
+        """Start a command in the session's shell, and return its `Job` without waiting for the end.
+
+        `command` may have several lines. With `escapes`, its output keeps its colours. `timeout`
+        is how many seconds to wait for the shell's prompt. None means no limit while an earlier
+        job runs, and otherwise 30.
+
+        Raises `WaitTimeout` if an earlier job is still running, and `InputRefused` if something
+        else is in front. Nothing has run then. After `DeliveryUnknown`, the command may yet start.
+        """
+        deadline = Deadline(timeout)
+        record = self._shell.start(encode(command), deadline)
+        self._shell.await_start(record, deadline.at_least(1))
+        return Job(self._shell, record, command, escapes, self._size)
+
+    def job(
+        self, id: str | None = None, *, escapes: bool = False, timeout: Timeout = TIMEOUT
+    ) -> Job | None:
+        """The job with this `id`, or else the latest, whoever started it; None if there is none.
+
+        With `escapes`, its output keeps its colours. Raises `WaitTimeout` if the session does not
+        answer in `timeout` seconds.
+        """
+        record = self._shell.marks.look_up(id, Deadline(timeout))
+        return Job(self._shell, record, None, escapes, self._size) if record else None
+
+    def _size(self) -> Size:
+        return self.size
 
     def screen(self, *, fresh: bool = False, timeout: Timeout = TIMEOUT) -> Screen:
         """The last screenful. With `fresh`, it is captured anew even if nothing was printed."""

@@ -47,14 +47,6 @@ class Match:
 
 
 @attrs.frozen
-class Result:
-    """What a shell command printed, and its `$?`."""
-
-    output: str
-    exit_code: int
-
-
-@attrs.frozen
 class Probe:
     """The zmx that creates sessions, and where their sockets are."""
 

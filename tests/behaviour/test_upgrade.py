@@ -8,7 +8,7 @@ import pytest
 
 from harness import eventually, files_of, released
 from harness.programs import BASH, python, raw
-from zmxsession import ExitStatus, Gap, Output, OutputLost, State, WaitTimeout
+from zmxsession import ExitStatus, Gap, InputRefused, Output, OutputLost, Result, State, WaitTimeout
 
 
 @pytest.fixture
@@ -124,3 +124,33 @@ def test_without_a_recorder_one_handle_answers_a_cursor_query(plain_create, conn
     handles[-1].expect(r"b'\x1b[5;7R'")
     handles[-1].send("x")
     handles[-1].expect("b'x'")
+
+
+@pytest.mark.parametrize("maker", ["old_create", "plain_create"])
+def test_jobs_run_without_a_recorder(request, maker, connect):
+    request.getfixturevalue(maker)("a", BASH)
+    first = connect("a")
+    job = first.start("read x; echo $x; false")
+    second = connect("a")
+    with pytest.raises(InputRefused):
+        second.run("echo early", 0.2)
+    second.sendline("answer")
+    assert job.wait(10) == Result("answer\nanswer\n", 1)
+    assert second.run("echo $x", 10) == Result("answer\n", 0)
+    assert second.job(job.id).exit_code == 1
+    third = connect("a")
+    assert third.job() is None
+    assert third.run("echo again", 10) == first.run("echo again", 10) == Result("again\n", 0)
+
+
+def test_run_waits_for_a_command_that_0_1_0_left_running(old_create, connect, tmp_path):
+    old_create("a", BASH)
+    source = "import sys, zmxsession; zmxsession.Session.connect('a').run(sys.argv[1], 0.3)"
+    argv = [sys.executable, "-c", source, f"cd {tmp_path}; cat >file"]
+    subprocess.run(argv, cwd=tmp_path, capture_output=True)
+    eventually((tmp_path / "file").exists)
+    session = connect("a")
+    with pytest.raises(InputRefused, match="cat"):
+        session.run("echo early", 0.2)
+    session.press("C-d")
+    assert session.run("cat file", 10) == Result("", 0)

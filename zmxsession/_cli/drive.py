@@ -3,10 +3,12 @@
 import os
 import re
 import sys
+import time
+from typing import TYPE_CHECKING
 
 import click
 
-from .. import InputRefused, SessionExited
+from .. import InputRefused, InvalidArgument, SessionExited, WaitTimeout
 from .shared import (
     connect,
     json_option,
@@ -15,6 +17,13 @@ from .shared import (
     timeout_option,
     write,
     write_json,
+)
+
+if TYPE_CHECKING:
+    from .. import Job
+
+escapes_option = click.option(
+    "--escapes", is_flag=True, help="Keep colours and other escape sequences in a job's output."
 )
 
 _INPUT_LIMIT = 16 << 20  # what `Session.send` takes, so an endless input is refused early
@@ -66,20 +75,44 @@ def keys(name: str, names: tuple[str, ...], owner: str | None, timeout: float) -
 @click.command()
 @name_argument
 @click.argument("command")
-@click.option("--escapes", is_flag=True, help="Keep colours and other escape sequences.")
+@escapes_option
+@click.option("--detach", is_flag=True, help="Print the job's id, and leave it running.")
 @owner_option
 @timeout_option(None)
 @json_option
 def run(
-    name: str, command: str, escapes: bool, owner: str | None, timeout: float | None, as_json: bool
+    name: str,
+    command: str,
+    escapes: bool,
+    detach: bool,
+    owner: str | None,
+    timeout: float | None,
+    as_json: bool,
 ) -> None:
-    """Run COMMAND in the session's shell, and exit with its code."""
-    result = connect(name, owner, timeout).run(command, timeout, escapes=escapes)
-    if as_json:
-        write_json(result)
+    """Run COMMAND in the session's shell, print its output as it comes, and exit with its code."""
+    session, began = connect(name, owner, timeout), time.monotonic()
+    job = session.start(command, timeout, escapes=escapes)
+    if not detach:
+        _collect(job, timeout and max(timeout - (time.monotonic() - began), 0), as_json)
+    elif as_json:
+        write_json({"job": job.id})
     else:
-        write(result.output)
-    sys.exit(result.exit_code)
+        write(job.id + "\n")
+
+
+def _collect(job: "Job", timeout: float | None, as_json: bool) -> None:
+    try:
+        if as_json:
+            result = job.wait(timeout)
+            write_json({"output": result.output, "exit_code": result.exit_code})
+        else:
+            for text in job.output(timeout):
+                write(text)
+    except WaitTimeout as error:
+        reason, _, last_output = str(error).partition("\n")
+        hint = f"`zmxsession wait NAME --job {job.id}` collects it."
+        raise WaitTimeout(f"{reason} {hint}" + f"\n{last_output}" * as_json) from None
+    sys.exit(job.exit_code)
 
 
 @click.command()
@@ -91,6 +124,14 @@ def run(
 @click.option(
     "--idle", type=click.FloatRange(min=0), metavar="SECONDS", help="Wait for a still screen."
 )
+@click.option(
+    "--job",
+    metavar="[ID]",
+    is_flag=False,
+    flag_value="",
+    help="Collect this shell job, or the latest, as `run` would have.",
+)
+@escapes_option
 @owner_option
 @timeout_option(None)
 @json_option
@@ -101,14 +142,17 @@ def wait(
     title: str | None,
     gone: bool,
     idle: float | None,
+    job: str | None,
+    escapes: bool,
     owner: str | None,
     timeout: float | None,
     as_json: bool,
 ) -> None:
-    """Wait for the program to end, and exit with its code; or wait for the screen."""
-    if [text, regex, title, idle].count(None) < 3 or (gone and text is regex is title is None):
+    """Wait for the program to end, and exit with its code; or wait for the screen, or a job."""
+    if [text, regex, title, idle, job].count(None) < 4 or (gone and text is regex is title is None):
         raise click.UsageError(
-            "give one of --text, --regex, --title and --idle; --gone needs one of the first three"
+            "give one of --text, --regex, --title, --idle and --job; "
+            "--gone needs one of the first three"
         )
     try:
         pattern = text if regex is None else re.compile(regex, re.MULTILINE)
@@ -116,6 +160,10 @@ def wait(
         raise click.BadParameter(str(error), param_hint="--regex") from None
     session, code = connect(name, owner, timeout), 0
     outcome: object
+    if job is not None:
+        if not (found := session.job(job or None, escapes=escapes)):
+            raise InvalidArgument(f"session {name!r} has no job {job}".rstrip())
+        return _collect(found, timeout, as_json)
     if pattern is not None:
         outcome = session.wait_for(pattern, timeout, gone=gone)
     elif title is not None:

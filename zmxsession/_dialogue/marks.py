@@ -1,6 +1,21 @@
 """What the shell's marks say now, to one handle."""
 
+import contextlib
 import enum
+from typing import NamedTuple
+
+from .._deadline import Deadline
+from .._errors import SessionExited, SessionUnreachable, WaitTimeout
+from .._host import processes
+from .._host.lock import Lock
+from .._output.reader import Reader
+from .._output.tape import Tape
+from .._protocol.marks import ID, JobRecord, MarkLog, search
+
+_READ = 1 << 20
+_JOBS_HELD = 1000
+_PATIENCE = 5.0  # for a recorder that is running
+_UNRECORDED = 1 << 60  # the shift without a recorder, which takes positions past any transcript
 
 
 class Stage(enum.Enum):
@@ -11,3 +26,155 @@ class Stage(enum.Enum):
     LISTENING = "the shell is reading a job, or its set-up script"
     JOB = "a job is running"
     BUSY = "somebody else's line was entered, so anything may be in front"
+
+
+_STAGES = {
+    "": Stage.UNKNOWN,
+    "P": Stage.PROMPTING,
+    "E": Stage.PROMPTING,
+    "R": Stage.READY,
+    "C": Stage.CONTINUING,
+    "L": Stage.LISTENING,
+    "H": Stage.LISTENING,
+    "A": Stage.JOB,
+    "S": Stage.BUSY,
+}
+
+
+class ShellState(NamedTuple):
+    stage: Stage
+    #: "bash", "oldbash" (before 4.4), "zsh", "fish", "sh", or empty.
+    kind: str
+    #: The offset behind the last mark.
+    offset: int
+    job: JobRecord | None
+    #: Whether the shell is asking for its set-up script.
+    greeting: bool
+    #: Whether the process that held the terminal for that shell, itself or ssh, has ended.
+    gone: bool
+    #: That process; 0 where processes cannot be inspected.
+    carrier: int
+
+
+class ShellMarks:
+    """Follows the marks in new output when it is asked. `_lock` guards all its state.
+
+    What came before the handle connected, or in a gap, the recorder tells. Records hold positions,
+    which are the handle's offsets plus `_shift`.
+    """
+
+    def __init__(self, reader: Reader, tape: Tape, *, created: bool) -> None:
+        self._reader, self._tape = reader, tape
+        self._lock = Lock()
+        self._log = MarkLog() if created else None
+        self._shift = 0
+        self._shifted_from = 0  # the position from which `_shift` holds
+        self._jobs: dict[str, JobRecord] = {}  # the oldest first
+
+    def state(self) -> ShellState:
+        with self._lock:
+            log = self._catch_up()
+            named = log.shells[-1].split("-")[1:2] if log.shells else ()
+            carrier = int(named[0]) if named and named[0].isdigit() else 0
+            gone = bool(carrier) and not processes.in_session(carrier, self._reader.identity[0])
+            stage = Stage.BUSY if gone and not log.running else _STAGES.get(log.letter, Stage.BUSY)
+            offset, greeting = log.marked - self._shift, log.letter == "H"
+            return ShellState(stage, log.kind, offset, log.running, greeting, gone, carrier)
+
+    def stage(self) -> Stage:
+        return self.state().stage
+
+    def scanned(self) -> int:
+        """Bring every record up to date, and return the position up to which they are."""
+        with self._lock:
+            return self._catch_up().scanned
+
+    def seen(self, id: str) -> JobRecord | None:
+        """The job with this id, if it is among those that this handle has come across."""
+        with self._lock:
+            self._catch_up()
+            return self._jobs.get(id)
+
+    def look_up(self, id: str | None, deadline: Deadline) -> JobRecord | None:
+        """The job with this id, or the latest, whenever it ran."""
+        if id is not None and not ID.fullmatch(id):
+            return None
+        told = self._ask(id, deadline, if_stopped=True)
+        if not told:
+            with contextlib.suppress(SessionExited):
+                self._reader.ping(deadline)
+        with self._lock:
+            self._catch_up()
+            if id is None and self._jobs:
+                return next(reversed(self._jobs.values()))
+            return self._jobs.get(id or "") or _unpack(search(told[2] if told else b"", id))
+
+    def read(self, position: int, stop: int) -> bytes | None:
+        """Some of the output from `position` on, and before `stop`; None if it is lost."""
+        with self._lock:
+            offset, is_live = position - self._shift, position >= self._shifted_from
+        most, data = min(stop - position, _READ), None
+        if is_live and offset < self._tape.end:
+            data = self._tape.read(offset, most)[0]
+        return data or self._tape.read_recorded(position, stop, most)[0]
+
+    def offset_behind(self, job: JobRecord) -> int:
+        with self._lock:
+            return max(job.end or 0, self._shifted_from) - self._shift
+
+    def _catch_up(self) -> MarkLog:
+        log, end = self._log or self._start_over(0), self._tape.end
+        while (offset := log.position - self._shift) < end:
+            data, after = self._tape.read(offset, _READ)
+            if data is None:
+                log = self._start_over(after)
+            else:
+                for job in log.feed(data):
+                    self._note(job)
+        return log
+
+    def _start_over(self, offset: int) -> MarkLog:
+        """Take the recorder's state. Without one, nothing is known of what precedes `offset`."""
+        running = self._log and self._log.running
+        try:
+            told = self._ask(running.id if running else None, Deadline(_PATIENCE))
+        except (WaitTimeout, SessionUnreachable):
+            told = None
+        log = MarkLog(offset + _UNRECORDED)
+        if told:
+            offset, log = told[0], MarkLog.load(told[1])
+            for id in (running.id if running else None, None):
+                if ended := _unpack(search(told[2], id)):
+                    self._note(ended)
+            log.running = log.running and self._note(log.running)
+        if not self._log or log.position - offset != self._shift:
+            self._shift = log.position - offset
+            self._shifted_from = self._shift if not self._log else log.position
+        self._log = log
+        return log
+
+    def _ask(
+        self, id: str | None, deadline: Deadline, *, if_stopped: bool = False
+    ) -> tuple[int, bytes, bytes] | None:
+        """From the recorder: an offset, the state there, and packed records of jobs that ended."""
+        try:
+            found = self._tape.consult([f"job={id}"] if id else [], deadline, if_stopped=if_stopped)
+        except SessionExited:
+            record = self._reader.record and self._reader.final(deadline)
+            if not (record and (saved := record.get("marks"))):
+                return None
+            return self._tape.end, saved, record.get("jobs") or b""
+        return found and (found[0], found[1]["marks"], found[1]["jobs"])
+
+    def _note(self, job: JobRecord) -> JobRecord:
+        """Keep one record for each job, which is the one that its `Job` objects hold."""
+        known = self._jobs.setdefault(job.id, job)
+        if known is not job:
+            known.unpack(job.pack())
+        if len(self._jobs) > _JOBS_HELD:
+            del self._jobs[next(iter(self._jobs))]
+        return known
+
+
+def _unpack(packed: bytes) -> JobRecord | None:
+    return JobRecord("").unpack(packed) if packed else None

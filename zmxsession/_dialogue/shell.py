@@ -1,193 +1,256 @@
-"""`run`: one command in a shell, with exactly its output and its exit code."""
+"""Hands a command to the shell in front, and sets that shell up first if need be.
 
-import contextlib
+A command is never typed onto the shell's line, where a person's keys or a death halfway could
+change it. We knock with one key, the shell answers with a mark that it is listening, and only then
+do the command's pieces follow. The shell runs it once it has them all.
+"""
+
+import contextvars
+import math
 import os
 import re
-import signal
-from io import FileIO
+import time
+from collections.abc import Callable
 
-from .._deadline import Deadline
-from .._errors import OutputLost, SessionExited, WaitTimeout
+from .._deadline import TIMEOUT, Deadline
+from .._errors import DeliveryUnknown, InputRefused, WaitTimeout
 from .._host import processes
-from .._output import escapes
-from .._values import Result
-from . import script
+from .._log import logger
+from .._protocol.marks import JobRecord
+from . import pieces
+from .front import Front
+from .marks import ShellMarks, ShellState, Stage
 from .parts import Parts
+from .view import View
 
-OUTPUT_LIMIT = 64 << 20
+_log = logger(__name__)
 
-_READ = 1 << 20
-_QUIET = 0.1  # of silence before we ask whether the command was cut short
-_LONGEST_MARKER = 64
-_NOTE = 64
-_PROMPT_ENDS = tuple("$#%❯")
+#: The id for the next job. If a job has it already, `start` takes that one up and types nothing.
+job_token: contextvars.ContextVar[str | None] = contextvars.ContextVar("job_token", default=None)
 
-
-class _Command:
-    """A command that was typed, and what has been seen of it."""
-
-    def __init__(self) -> None:
-        self.nonce = os.urandom(6).hex()
-        self.markers = script.marker_pattern(self.nonce)
-        self.offset = 0
-        self.interrupt = b""  # the ledger's token when it was typed
-        self.shell: int | None = None  # the shell's PID, once it has begun the command
-        self.local = False  # the shell is a process of this terminal, and not behind ssh
-        self.carrier: int | None = None  # the foreground job when it was typed: the shell, or ssh
-        self.output = bytearray()
-        self.searched = 0
-        self.keeps_output = True
-        self.cut: int | None = None  # where its output ends, if it was cut short
-        self.code: int | None = None
+_ANSWER = 1.0  # for a shell to answer a knock, and for a piece that is on its way to arrive
+_ABANDONED = 0.5  # a shell that has listened for so long was left by a caller who died
+_SET_UP = 10.0
+_QUIET = 0.05  # of silence, before asking whether a job's shell has been replaced
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.05
+_UNANSWERED = 2  # knocks, after which the shell that printed the marks is taken to have left
+_LEAVES = re.compile(rb"(^|[;\n]|&&)\s*(exec +[^\s<>\d].*|exit( +\d+)?|logout)\s*\Z")
+_TAIL = 1000
 
 
 class Shell:
-    """Its state is guarded by the dialogue lock."""
+    """One handle's way to the shell. Typing is done under the dialogue lock."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._unfinished: _Command | None = None
+    def __init__(self, parts: Parts, front: Front, marks: ShellMarks) -> None:
+        self.reader, self.front, self.marks = parts.reader, front, marks
+        self.sender, self._parts = parts.sender, parts
 
-    def run(self, text: bytes, keep_escapes: bool, deadline: Deadline) -> tuple[Result, int]:
-        """The result, and the offset of the output that follows it."""
-        parts = self._parts
-        command = _Command()
-        line = script.wrap(text, command.nonce).encode()
-        with parts.dialogue_file() as note, parts.dialogue(note, deadline):
-            self._await_prompt(note, deadline)
-            command.carrier = parts.device.foreground()
-            with parts.sender.file() as file, parts.sender.turn(file, deadline) as turn:
-                command.offset, command.interrupt = parts.reader.output.end, turn.ledger.interrupt
-                # Tells the next call, in whichever process, that a command may be running.
-                os.pwrite(note.fileno(), f"{command.nonce} {command.interrupt.hex()}".encode(), 0)
-                turn.write(line)
-            self._follow(command, note, deadline)
-        assert command.code is not None
-        output = bytes(command.output).replace(b"\r\n", b"\n")
-        output = output if keep_escapes else escapes.strip(output)
-        return Result(output.decode(errors="replace"), command.code), command.offset
+    def start(self, command: bytes, deadline: Deadline) -> JobRecord:
+        """Wait for the shell's prompt, and return once the shell has accepted the command."""
+        pieces.check(command)
+        token = job_token.get()
+        if token and (job := self.marks.look_up(token, deadline.at_least(_ANSWER))):
+            return job
+        offer = _Offer(token or os.urandom(6).hex(), command)
+        limit, pause = None, _FIRST_PAUSE
+        while True:
+            self.reader.check()
+            state = self.marks.state()
+            if offer.sent and (job := self.marks.seen(offer.id)):
+                return job
+            if state.job:
+                self._await_earlier(state.job, deadline)
+                limit, pause = None, _FIRST_PAUSE
+                continue
+            limit = limit or (Deadline(TIMEOUT) if deadline.timeout == math.inf else deadline)
+            with self._parts.dialogue_file() as file, self._parts.dialogue(file, deadline):
+                if job := self._try(offer, limit):
+                    return job
+            # However short the timeout, a shell that is about to show its prompt gets to do so.
+            coming = self.marks.stage() in (Stage.PROMPTING, Stage.READY) and not offer.began
+            if time.monotonic() >= limit.at + _ANSWER * coming:
+                raise self._refusal(offer, limit)
+            self._await_mark(state, Deadline(pause))
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
 
-    def _await_prompt(self, note: FileIO, deadline: Deadline) -> None:
-        """Wait for a command that an earlier call left running, which could read ours as input."""
-        earlier, self._unfinished = self._unfinished, None
-        if not (unfinished := os.pread(note.fileno(), _NOTE, 0).decode()):
+    def await_start(self, job: JobRecord, deadline: Deadline) -> None:
+        """Until the shell's editor has let go of the terminal, keys are not the command's."""
+        self._await(lambda now: job.start is not None or now.job is not job, deadline)
+
+    def await_output(self, job: JobRecord, offset: int, deadline: Deadline) -> None:
+        """Wait for output past `offset`. A job whose shell has left gets its end from the next."""
+        reader = self.reader
+        if reader.wait_for_output(offset, deadline.within(_QUIET)):
             return
-        nonce, _, token = unfinished.partition(" ")
-        with contextlib.suppress(WaitTimeout):
-            if earlier and earlier.nonce == nonce and earlier.shell:
-                with contextlib.suppress(OutputLost):
-                    self._follow(earlier, note, deadline)
-                    return
-            if any(self._is_free(token, deadline) for _ in deadline.polls(_QUIET)):
+        state = self.marks.state()
+        while state.job is job and not deadline.expired and self._may_have_left(state, job):
+            with self._parts.dialogue_file() as file, self._parts.dialogue(file, deadline):
+                view = self.front.look(deadline)
+                if self.marks.state() == state and view.ready and view.shell and view.empty:
+                    _log.debug("the shell of job %s has left", job.id)
+                    self._set_up(view, job.id, deadline)
+            if reader.wait_for_output(offset, deadline.within(_QUIET)):
                 return
-        raise WaitTimeout(
-            "the shell is still busy with an earlier command, so nothing was typed: "
-            "wait longer, or press C-c in the session"
-        )
+        reader.wait_for_output(offset, deadline)
 
-    def _is_free(self, token: str, deadline: Deadline) -> bool:
-        """Whether the shell has finished a command whose end marker we cannot see."""
-        parts = self._parts
-        parts.reader.sync(deadline.at_least(1))
-        if parts.device.unread():
-            return False
-        parts.device.await_sleep(deadline.within(_QUIET))
-        if (idle := self._shell_is_idle()) is not None:
-            return idle
-        # Of a shell behind ssh, only its screen is known.
-        interrupted = parts.sender.ledger().interrupt.hex() != token
-        return interrupted or parts.poller.screen(deadline.at_least(1)).text.endswith(_PROMPT_ENDS)
+    def command_of(self, job: JobRecord) -> bytes | None:
+        """The command, from the mark that accepted it; None if that is no longer held."""
+        position, text = job.command_at, bytearray()
+        while position is not None:
+            seen, stop = self.reader.output.end, self.marks.scanned()
+            if position >= stop:  # the rest of the mark is on its way
+                if self.reader.over or not self.reader.wait_for_output(seen, Deadline(_ANSWER)):
+                    break
+                continue
+            if not (data := self.marks.read(position, stop)):
+                break
+            part, end, _ = data.partition(b"\a")
+            text, position = text + part, position + len(data)
+            if end:
+                return pieces.decode(bytes(text))
+        return None
 
-    def _shell_is_idle(self) -> bool | None:
-        device = self._parts.device
-        group = device.foreground()
-        return processes.is_idle_shell(group, device.root, script.WITNESS) if group else None
-
-    def _follow(self, command: _Command, note: FileIO, deadline: Deadline) -> None:
-        reader = self._parts.reader
-        try:
-            while command.code is None:
-                over = reader.over
-                if command.offset < reader.output.end:
-                    self._take(command)
-                elif over:
-                    self._end_with_shell(command)
-                elif not reader.wait_for_output(command.offset, deadline.within(_QUIET)):
-                    with contextlib.suppress(SessionExited):  # the next turn sees to that
-                        self._probe_if_cut_short(command, deadline)
-                if command.code is None and deadline.expired and not over:
-                    raise _timeout(command, deadline)
-        except BaseException as error:
-            if not isinstance(error, OutputLost) or len(command.output) > OUTPUT_LIMIT:
-                self._unfinished, command.keeps_output = command, False
-            raise
-        note.truncate(0)
-
-    def _take(self, command: _Command) -> None:
-        data, command.offset = self._parts.tape.read(command.offset, _READ)
-        if data is None:
-            raise OutputLost(
-                "part of the command's output was lost, as when the connection drops; "
-                "it may still be running: see history()"
-            )
-        output = command.output
-        output += data
-        while found := command.markers.search(output, command.searched):
-            kind, number, (start, end) = found[1], int(found[2]), found.span()
-            if kind != b"S":
-                command.code, command.offset = number, command.offset - (len(output) - end)
-                del output[start if kind == b"E" else command.cut :]
+    def _await_earlier(self, job: JobRecord, deadline: Deadline) -> None:
+        while not self.reader.over:
+            end = self.reader.output.end
+            if self.marks.state().job is not job:
                 return
-            command.shell, command.searched = number, 0
-            command.local = processes.in_session(number, self._parts.device.root)
-            del output[:end]
-        if not command.keeps_output or command.shell is None:
-            del output[:-1024]
-        command.searched = max(len(output) - _LONGEST_MARKER, 0)
-        if len(output) > OUTPUT_LIMIT:
-            raise OutputLost(
-                f"the command printed over {OUTPUT_LIMIT} bytes, and runs on: "
-                "interrupt() it, and send its output to a file"
+            if deadline.expired:
+                raise WaitTimeout(
+                    f"the shell is still busy with job {job.id}, so nothing was typed in "
+                    f"{deadline}: wait longer, or call interrupt()"
+                )
+            self.await_output(job, end, deadline)
+
+    def _try(self, offer: "_Offer", limit: Deadline) -> JobRecord | None:
+        """Take the next step that the state of the shell allows, if there is one."""
+        state = self.marks.state()
+        if state.stage is Stage.LISTENING:
+            if self._await_mark(state, limit.within(_ABANDONED)) != state or state.greeting:
+                return None
+            return None if limit.expired else self._hand_over(offer, state, limit)
+        if state.stage is Stage.PROMPTING:
+            state = self._await_mark(state, Deadline(_QUIET))
+        if state.stage in (Stage.JOB, Stage.LISTENING, Stage.CONTINUING):
+            return None
+        hooked = state.stage is Stage.READY and offer.unanswered < _UNANSWERED
+        # A shell without a line editor cannot set a draft aside.
+        bears_draft = hooked and (state.kind != "sh" or state.offset == self.reader.output.end)
+        if not (bears_draft and self._type(pieces.knock(state.kind), limit, if_settled=True)):
+            view = self.front.look(limit)
+            if view.never:
+                raise self.front.refusal(view, limit)
+            if not (view.ready and view.shell) or self.marks.state() != state:
+                return None
+            if not (view.empty or (hooked and state.kind != "sh")):
+                self.front.take_back(limit)
+                return None
+            if not hooked:
+                self._set_up(view, "", limit)
+                offer.unanswered = 0
+                return None
+            if not self._type(pieces.knock(state.kind), limit, if_settled=True):
+                return None
+        answer = self._await(lambda now: now.stage is Stage.LISTENING or now.job, Deadline(_ANSWER))
+        if answer.stage is Stage.LISTENING:
+            return self._hand_over(offer, answer, limit)
+        offer.unanswered = offer.unanswered + 1 if answer.stage is Stage.READY else 0
+        _log.debug("the knock went unanswered: %s", answer.stage.value)
+        return None
+
+    def _hand_over(self, offer: "_Offer", state: ShellState, limit: Deadline) -> JobRecord | None:
+        offer.began = True
+        *earlier, last = pieces.of_job(state.kind, offer.id, offer.command)
+        for piece in earlier:
+            self._type(piece, limit)
+            state = self._await_mark(state, limit)
+            if state.stage is not Stage.LISTENING or limit.expired:
+                return None
+        offer.sent = True
+        self._type(last, limit)
+        self._await_mark(state, limit.at_least(_ANSWER))
+        # Had the shell stopped listening just then, the piece makes it listen again.
+        self._await(lambda _: self.marks.seen(offer.id), Deadline(_ANSWER))
+        return self.marks.seen(offer.id)
+
+    def _set_up(self, view: View, job: str, deadline: Deadline) -> None:
+        carrier = self._parts.device.foreground() or 0
+        line = pieces.set_up_line(job, maybe_zsh=view.relayed or view.program == "zsh")
+        if not self._type(line, deadline, if_settled=True):
+            return
+        limit = Deadline(max(min(deadline.left, _SET_UP), _ANSWER * 2))
+        before = self.marks.state()
+        state = self._await(lambda now: now.greeting, limit)
+        if state.greeting:
+            _log.debug("setting up %s", state.kind)
+            name = f"{state.kind}-{carrier}-{os.urandom(3).hex()}"
+            self._type(pieces.script(state.kind, name, self._rows_typed(limit)), limit)
+            state = self._await(lambda now: not now.greeting, limit)
+        if state.greeting or state == before:
+            self.reader.check()
+            raise InputRefused(
+                f"the command was not typed: {view.name} seemed to be a shell at its prompt, but "
+                "did not take the line that sets a shell up; look at the screen"
             )
 
-    def _probe_if_cut_short(self, command: _Command, deadline: Deadline) -> None:
-        """Ask for `$?` again if the shell is back at its prompt without having reported it.
+    def _rows_typed(self, deadline: Deadline) -> int:
+        """How far above the cursor the set-up line begins; 0 if it is not on the screen."""
+        screen = self._parts.poller.screen(deadline)
+        columns = screen.size[1]
+        at = "".join(line.ljust(columns) for line in screen.lines).rfind(pieces.SET_UP_START)
+        return 0 if at < 0 else max(screen.cursor[0] - at // columns, 0)
 
-        Ctrl-C makes a shell drop the rest of the line, and `exec` or `exit` replaces the shell.
-        """
-        parts, tail = self._parts, command.output[-1024:]
-        if command.cut is not None or parts.reader.over:
-            return
-        interrupted = parts.sender.ledger().interrupt != command.interrupt
-        # The key's echo counts too, unless it is that of a press before the command was typed.
-        since = tail if command.shell else tail.partition(command.nonce.encode())[2]
-        interrupted |= re.search(rb"\^C[\r\x1b]", since) is not None
-        if command.shell is None:
-            if interrupted and not parts.device.unread():  # the line itself was discarded
-                command.code, command.output = 128 + signal.SIGINT, bytearray()
-            return
-        idle = None
-        if command.local or parts.device.foreground() != command.carrier:
-            idle = self._shell_is_idle()
-        if interrupted if idle is None else idle:
-            parts.reader.sync(deadline.at_least(1))
-            if command.offset == parts.reader.output.end:  # else the end marker may be in it
-                command.cut = max(command.output.rfind(b"\n") + 1, command.output.rfind(b"^C"))
-                probe = f" {script.probe(command.nonce)}\n"
-                parts.sender.send(probe.encode(), deadline.at_least(1))
+    def _type(self, data: bytes, deadline: Deadline, *, if_settled: bool = False) -> bool:
+        """With `if_settled`, type only if no handle's input may yet change what is in front."""
+        deadline = deadline.at_least(_ANSWER)
+        with self.sender.file() as file, self.sender.turn(file, deadline) as turn:
+            settled = self.front.settled(turn)
+            if settled or not if_settled:
+                turn.write(data)
+            if settled:
+                self.front.answered(turn)
+        return settled
 
-    def _end_with_shell(self, command: _Command) -> None:
-        reader = self._parts.reader
-        code = reader.status.shell_code if reader.status else None
-        if command.shell is None or code is None:
-            reader.check()
-        command.code = code
+    def _await(self, wanted: Callable[[ShellState], object], deadline: Deadline) -> ShellState:
+        reader = self.reader
+        while True:
+            over, end = reader.over, reader.output.end
+            state = self.marks.state()
+            if wanted(state) or over or not reader.wait_for_output(end, deadline):
+                return state
+            if deadline.expired:
+                return self.marks.state()
+
+    def _await_mark(self, state: ShellState, deadline: Deadline) -> ShellState:
+        return self._await(lambda now: now != state, deadline)
+
+    def _may_have_left(self, state: ShellState, job: JobRecord) -> bool:
+        """Whether the job's shell has ended or been replaced, as by `exit` or `exec`."""
+        if state.gone or processes.variable(state.carrier, "ZMXSESSION_JOB") == job.id:
+            return True
+        # Of a shell behind ssh, that can only be suspected.
+        tail = self._parts.tape.recent(self.reader.output.end, _TAIL).rpartition(job.id.encode())[2]
+        if b"^C" in tail or _LEAVES.search((self.command_of(job) or b"")[-_TAIL:]):
+            return self.front.look(Deadline(_ANSWER)).relayed
+        return False
+
+    def _refusal(self, offer: "_Offer", limit: Deadline) -> Exception:
+        if offer.sent:
+            return DeliveryUnknown(
+                f"the shell did not accept the command in {limit}, and may yet do so: "
+                f"session.job({offer.id!r}) tells"
+            )
+        view = self.front.look(limit)
+        if offer.began or (view.ready and view.stage is Stage.READY and offer.unanswered):
+            return InputRefused(f"the shell did not take the command in {limit}: none of it ran")
+        return self.front.refusal(view, limit)
 
 
-def _timeout(command: _Command, deadline: Deadline) -> WaitTimeout:
-    what = "finish" if command.shell else "start (is a shell at its prompt?)"
-    tail = escapes.strip(bytes(command.output[-1000:])).decode(errors="replace").replace("\r", "")
-    shown = f"\nLast output:\n{tail}" if command.shell else ""  # before that, it is our own echo
-    return WaitTimeout(
-        f"the command did not {what} in {deadline}; it was left running, for C-c to stop." + shown
-    )
+class _Offer:
+    """How far one call has got with its command."""
+
+    def __init__(self, id: str, command: bytes) -> None:
+        self.id, self.command = id, command
+        self.unanswered = 0  # knocks in a row
+        self.began = False  # the shell has listened
+        self.sent = False  # the last piece has gone out

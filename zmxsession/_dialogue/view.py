@@ -182,6 +182,8 @@ class View:
         for word in words:
             if _TAKES_A_VALUE.fullmatch(word):
                 next(words, None)
+            elif word == "-s":  # the words that follow are arguments, and name no script
+                break
             elif _RUNS_A_STRING.fullmatch(word) or not word.startswith(("-", "+")):
                 return False
         return self.program in _SHELLS

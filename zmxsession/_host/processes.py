@@ -9,7 +9,6 @@ from .._deadline import Deadline
 from .._errors import WaitTimeout, ZmxUnavailable
 
 _GRACE = 0.25
-_SHELLS = ("sh", "bash", "zsh", "dash")
 _HIDDEN = (FileNotFoundError, ProcessLookupError, PermissionError)  # other errors are passing
 
 if sys.platform == "linux":
@@ -195,28 +194,13 @@ def members(root: int) -> dict[int, float]:
     return found
 
 
-def is_idle_shell(group: int, root: int, witness: str) -> bool | None:
-    """Whether the foreground job is a shell, and no shell above it holds `witness` open.
-
-    None if it is something else, such as ssh, which may or may not have a shell behind it.
-    """
+def variable(pid: int, name: str) -> str | None:
+    """The value that a process's environment had when its program began, if that can be read."""
     import psutil
 
-    witness = os.path.realpath(witness)
-    try:
-        job = psutil.Process(group)
-        for process in (job, *job.parents()):
-            with contextlib.suppress(psutil.AccessDenied):
-                files = process.open_files() if in_session(process.pid, root) else ()
-                if any(file.path == witness for file in files):
-                    return False
-        job.open_files()  # another user's shell shows nothing
-        is_script = any(os.getpgid(child.pid) == group for child in job.children())
-        return True if job.name() in _SHELLS and not is_script else None
-    except psutil.AccessDenied:
-        return None
-    except (psutil.NoSuchProcess, ProcessLookupError):  # a pipeline that has lost its head
-        return False
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(pid).environ().get(name) if pid else None
+    return None
 
 
 def end(root: int, deadline: Deadline, spare: int | None = None) -> None:

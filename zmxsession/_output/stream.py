@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Protocol
 
 from .._deadline import Deadline
 from .._errors import SessionExited, WaitTimeout
@@ -13,7 +14,6 @@ from .held import SHOWN, HeldText
 from .matching import Pattern
 from .reader import Reader
 from .search import SHORT, Search
-from .tape import Tape
 
 _log = logger(__name__)
 
@@ -23,14 +23,23 @@ _GRACE = 0.25  # seconds in which to search what has already come, however short
 _REST = 3  # a search that must be repeated takes a quarter of the time at most
 
 
+class Source(Protocol):
+    """A `Tape`, or the part of one that is a job's."""
+
+    @property
+    def end(self) -> int: ...
+
+    def read(self, offset: int, most: int) -> tuple[bytes | None, int]: ...
+
+
 class Stream:
     """The output from some offset on, for any number of threads to consume.
 
     A match consumes the text up to its end, so each piece of output satisfies one search.
     """
 
-    def __init__(self, reader: Reader, tape: Tape, offset: int, limit: int = LIMIT) -> None:
-        self._reader = reader
+    def __init__(self, reader: Reader, tape: Source, offset: int, limit: int = LIMIT) -> None:
+        self._reader, self._tape = reader, tape
         self._lock = Lock()  # guards all below; never held for a long search or a wait
         self._text = HeldText(tape.read, offset, limit)
         self._skip = offset  # the offset before which no new search looks
@@ -77,7 +86,7 @@ class Stream:
 
     def look(self, search: Search, deadline: Deadline, consume: bool = True) -> Match | None:
         """The first match in the output that has come so far."""
-        text, arrived = self._text, self._reader.output.end
+        text, arrived = self._text, self._tape.end
         with self._lock:  # a short reply is the usual case, and needs no record of progress
             first = max(text.consumed, search.floor)
             if text.offset < arrived and text.end - first < SHORT:
@@ -127,7 +136,7 @@ class Stream:
 
     def rest(self) -> str | None:
         """All the text that has come and is not consumed, or None if part of it is lost."""
-        text, arrived = self._text, self._reader.output.end
+        text, arrived = self._text, self._tape.end
         with self._lock:
             while text.offset < arrived and text.end - text.consumed <= text.limit:
                 text.extend()

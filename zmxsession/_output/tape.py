@@ -66,7 +66,7 @@ class Tape:
         stop = min(stretch.stop, held_from)
         if (shift := self._shift(stretch)) is None:
             return None, stop
-        data, position = self._read_recorded(offset + shift, stop + shift, most)
+        data, position = self.read_recorded(offset + shift, stop + shift, most)
         return data, position - shift
 
     def recent(self, end: int, most: int) -> bytes:
@@ -146,10 +146,11 @@ class Tape:
         if offset == _NOWHERE or not self._junction:
             return None, self._log.stretch(self.end).start
         zero, following = self._junction
-        data, position = self._read_recorded(offset + zero, zero, most)
+        data, position = self.read_recorded(offset + zero, zero, most)
         return data, position - zero if position < zero else following
 
-    def _read_recorded(self, position: int, stop: int, most: int) -> tuple[bytes | None, int]:
+    def read_recorded(self, position: int, stop: int, most: int) -> tuple[bytes | None, int]:
+        """As `read`, but from the transcript, by position, and no further than `stop`."""
         segment = self.transcript.find(position)
         if segment is None:  # perhaps the recorder is only behind
             with contextlib.suppress(SessionUnreachable):

@@ -21,6 +21,7 @@ from .._protocol.frames import PING, Dialect, Frame, Info, Tag
 from .._protocol.markers import exit_marker
 from .._screen.replica import Replica
 from .answers import Answers
+from .jobs import Jobs
 from .link import Link
 from .writer import Writer
 
@@ -62,6 +63,7 @@ class Recorder:
         self._unserved: list[str] = []
         self.size = size
         self.replica = Replica(size, answers.note)
+        self.jobs = Jobs(keep)
         self.writer = Writer(
             store, link.identity, keep, lambda: (*self.size, self.replica.emulator.alternate)
         )
@@ -135,6 +137,7 @@ class Recorder:
     def _record(self, data: bytes) -> None:
         self._follow_size()
         if data:
+            self.jobs.feed(data, self.writer.position)
             self.writer.write(data)
             self.replica.feed(data)
         if self.replica.needs_daemon:
@@ -203,6 +206,7 @@ class Recorder:
             columns=self.size[1],
             title=self.replica.emulator.title.encode(),
             **state,
+            **self.jobs.tell(self.writer.position, words),
         )
         mailbox.reply(self._store, token, encoded)
 

@@ -142,13 +142,14 @@ class Supervisor:
         recorder, writer = self._recorder, self._recorder.writer
         screen = record.pack(**recorder.finish())
         position, history = fields.encode(position=writer.position), record.pack(vt=history)
+        jobs = record.pack(**recorder.jobs.tell_all(writer.position))  # these hold no output
         with contextlib.suppress(OSError):
-            self._presence.write(position)
+            self._presence.write(position + jobs)
             for part in (screen, history):
                 if self._keep and writer.has_room(len(part)):
                     self._presence.write(part)
         unlock(self._presence)
-        recorder.say_last_words(position + screen + history)
+        recorder.say_last_words(position + jobs + screen + history)
 
     def _mark_end(self) -> None:
         """Print the exit marker, and record until the daemon has passed it on."""

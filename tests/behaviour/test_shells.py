@@ -1,0 +1,399 @@
+"""`run` in each shell: as if typed, out of the history, and never into the wrong place."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from harness import eventually, shells, sshd
+from harness.programs import BASH, RELAY
+from harness.shells import EDITING, POSIX, kind
+from zmxsession import InputRefused, Output, OutputLost, Result, SessionExited, WaitTimeout
+
+pytestmark = pytest.mark.one_dialect
+
+VI_MODE = {
+    "bash": "set -o vi",
+    "zsh": "bindkey -v",
+    "fish": "set fish_key_bindings fish_vi_key_bindings; $fish_key_bindings; set fish_bind_mode insert",
+}
+
+
+@pytest.fixture
+def shell(argv, zmx_session, tmp_path):
+    return zmx_session(argv, size=(24, 60), cwd=tmp_path, extra_env={"HOME": str(tmp_path)})
+
+
+def at_prompt(shell):
+    """Waits until the shell has drawn the prompt behind the last job."""
+    shell.expect(re.compile(r"[$#%>] "))
+
+
+@shells.each(*POSIX)
+def test_run_gives_exactly_the_output_and_the_code(shell):
+    cases = {
+        "true": ("", 0),
+        "false": ("", 1),
+        "": ("", 0),
+        "printf 'no end'; (exit 200)": ("no end", 200),
+        "echo $?": ("200\n", 0),
+        "echo out; echo err >&2": ("out\nerr\n", 0),
+        "printf 'a\\r\\nb\\rc\\n\\n'": ("a\r\nb\rc\n\n", 0),
+        "printf '%s\\n' '你好\t!! \\n' # a comment": ("你好\t!! \\n\n", 0),
+        "echo 'it'\\''s' \"$((1 + 1))!x\" '#7770:\x15'": ("it's 2!x #7770:\x15\n", 0),
+        "printf '\\033[31mred\\033[m'": ("red", 0),
+        "echo " + "w" * 200: ("w" * 200 + "\n", 0),
+        "echo a\n\nfalse\n": ("a\n", 1),
+        "cat <<'END'\n" + "a $line `of` text\n" * 200 + "END": ("a $line `of` text\n" * 200, 0),
+        "cd /; kept=yes; f() { echo function; }; PS1='odd> '; IFS=m1": ("", 0),
+        "pwd; echo $kept; f": ("/\nyes\nfunction\n", 0),
+        "seq 1 50000": ("".join(f"{n}\n" for n in range(1, 50001)), 0),
+    }
+    for command, expected in cases.items():
+        assert shell.run(command, 30) == Result(*expected)
+    assert shell.run("printf '\\033[1mx'", 10, escapes=True).output == "\x1b[1mx"
+    assert shell.run("sleep 100 &", 10).exit_code == 0
+
+
+@shells.each("fish")
+def test_run_works_in_fish(shell):
+    cases = {
+        "echo hi; false": ("hi\n", 1),
+        "echo $status": ("1\n", 0),
+        "printf '\\rno end'": ("\rno end", 0),
+        "set kept '你好\t\\\\'\necho $kept # a comment": ("你好\t\\\n", 0),
+        "echo " + "w" * 5000: ("w" * 5000 + "\n", 0),
+    }
+    for command, expected in cases.items():
+        assert shell.run(command, 30) == Result(*expected)
+    assert shell.run("printf '\\e[1mx'", 10, escapes=True).output == "\x1b[1mx"
+
+
+@shells.each()
+def test_a_malformed_command_fails_and_leaves_the_shell_ready(shell, tmp_path):
+    for command in ("echo 'unclosed", "if true; then", "echo $(if", "-x", ")", "true &&"):
+        assert shell.run(command, 10).exit_code != 0
+        assert shell.run("echo next", 10) == Result("next\n", 0)
+    assert shell.run("if true; thn\nfi\ntouch A", 10).exit_code != 0
+    assert not (tmp_path / "A").exists()
+
+
+@shells.each(*POSIX)
+def test_run_returns_when_the_shell_drops_the_line_by_itself(shell):
+    assert shell.run('echo "${unset:?}"', 10).exit_code != 0
+    assert shell.run("sh -c 'kill -INT $$'", 10).exit_code == 130
+    assert re.search("hello|end of file", shell.run("cat <<END\nhello\n END", 10).output)
+
+
+@shells.each(*POSIX)
+def test_set_e_acts_as_when_typed(shell):
+    shell.run("set -eu", 10)
+    assert shell.run("false && true", 10) == Result("", 1)
+    assert shell.run("echo $?", 10) == Result("1\n", 0)
+    assert shell.run("(exit 5); echo never", 10).exit_code == 5
+    assert shell.wait(10).code == 5
+
+
+@shells.each("bash")
+def test_traps_and_the_last_argument_act_as_when_typed(shell):
+    shell.run("trap 'echo failed' ERR", 10)
+    assert shell.run("false last", 10) == Result("failed\n", 1)
+    shell.run("trap - ERR; : last", 10)
+    assert shell.run("echo $_", 10).output == "last\n"
+    shell.run("trap 'echo \"[$BASH_COMMAND]\"' DEBUG", 10)
+    assert shell.run("echo next", 10).output == "[echo next]\nnext\n"
+
+
+@shells.each(*POSIX)
+def test_a_traced_shell_shows_only_the_commands_own_trace(shell):
+    shell.run("PS4='trace '; set -x", 10)
+    assert shell.run("echo one", 10).output == "trace echo one\none\n"
+    assert shell.run("(exit 3)", 10).exit_code == 3
+
+
+@shells.each(*EDITING)
+def test_a_person_sees_the_command_and_its_output_and_nothing_else(shell):
+    shell.run("echo one", 10)
+    shell.run("echo two", 10)
+    text = shell.wait_for("\ntwo\n").before
+    assert [word for word in text.split() if not re.search("[$#%>@~]", word)] == [
+        *("echo", "one", "one", "echo", "two")
+    ]
+    assert "_zs" not in text
+    assert "7770" not in text
+
+
+@pytest.mark.parametrize("mode", ["emacs", "vi"])
+@shells.each(*EDITING)
+def test_a_draft_is_set_aside_and_put_back(shell, argv, mode, tmp_path):
+    shell.run(VI_MODE[kind(argv)] if mode == "vi" else "true", 10)
+    at_prompt(shell)
+    shell.send("touch A")
+    shell.wait_for("touch A")
+    if mode == "vi":
+        shell.press("Escape")
+    for _ in range(2):
+        assert shell.run("echo ok", 10) == Result("ok\n", 0)
+    assert not (tmp_path / "A").exists()
+    shell.wait_for(re.compile(r"touch A\s*\Z"))
+    shell.sendline()
+    eventually((tmp_path / "A").exists)
+
+
+@shells.each()
+def test_a_draft_in_a_shell_that_is_not_set_up_is_waited_for(argv, zmx_session, tmp_path):
+    shell = zmx_session(argv, cwd=tmp_path, extra_env={"EDITOR": "vi"})  # zsh's mode follows that
+    at_prompt(shell)
+    shell.send("touch A")
+    shell.wait_for("touch A")
+    if kind(argv) == "zsh":
+        shell.press("Escape")
+    with pytest.raises(InputRefused, match="draft"):
+        shell.run("echo ok", 0.3)
+    assert not (tmp_path / "A").exists()
+    shell.sendline()
+    assert shell.run("ls A", 10) == Result("A\n", 0)
+
+
+@shells.each(*EDITING)
+def test_a_shell_is_set_up_in_vi_command_mode(shell, argv):
+    at_prompt(shell)
+    shell.sendline(VI_MODE[kind(argv)] + "; echo be''gun")
+    shell.expect("begun")
+    at_prompt(shell)
+    shell.press("Escape")
+    assert shell.run("echo ok", 10) == Result("ok\n", 0)
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("cat >file", "cat"),
+        ("sh -c 'stty -echo; printf Password:\\ ; cat >file'", "password"),
+        ("vim -u NONE -n -i NONE file", "vim"),
+    ],
+    ids=["cat", "password", "vim"],
+)
+@pytest.mark.parametrize("set_up", [False, True])
+def test_run_types_nothing_into_another_program(zmx_session, tmp_path, line, named, set_up):
+    if not shutil.which(line.split()[0]):
+        pytest.skip("not installed")
+    shell = zmx_session(BASH, cwd=tmp_path)
+    shell.run("true", 10) if set_up else at_prompt(shell)
+    shell.sendline(line)
+
+    def refusal():
+        with pytest.raises(InputRefused) as refused:
+            shell.run("echo ok", 0.2)
+        return named in str(refused.value)
+
+    eventually(refusal)
+    shell.send(":wq\r" if named == "vim" else "\x04")
+    assert shell.run("stty echo; cat file", 10) == Result("", 0)
+
+
+def test_a_program_that_is_no_shell_is_refused_at_once(zmx_session):
+    with pytest.raises(InputRefused, match="no shell"):
+        zmx_session([sys.executable, "-q"]).run("echo ok", 3600)
+
+
+@shells.each("bash", "zsh")
+def test_run_does_not_finish_somebodys_unfinished_command(shell):
+    shell.run("PS2='more$ '", 10)
+    shell.sendline("echo 'open")
+    shell.wait_for("\nmore$ ")
+    with pytest.raises(InputRefused):
+        shell.run("echo ok", 0.3)
+    shell.interrupt()
+    assert shell.run("echo ok", 10) == Result("ok\n", 0)
+
+
+HISTORY = {
+    "bash": (".bash_history", "HISTSIZE=500; PROMPT_COMMAND='history -a'", "{}\n"),
+    "zsh": (
+        ".zsh_history",
+        "HISTFILE=~/.zsh_history HISTSIZE=500 SAVEHIST=500; setopt incappendhistory",
+        "{}\n",
+    ),
+    "fish": (".local/share/fish/fish_history", "", "- cmd: {}\n  when: 1\n"),
+}
+
+
+@shells.each(*EDITING)
+def test_the_history_has_the_persons_commands_and_none_of_runs(argv, zmx_session, tmp_path):
+    name, settings, entry = HISTORY[kind(argv)]
+    path, old = tmp_path / name, [f"old {n}" for n in range(495)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(map(entry.format, old)))
+    for folder in (".local/share", ".cache"):  # or fish fills them in the background
+        (tmp_path / folder / "fish/generated_completions").mkdir(parents=True)
+    for start_up in (".bashrc", ".zshrc"):
+        (tmp_path / start_up).write_text(settings)
+    shell = zmx_session(argv[:1], extra_env={"HOME": str(tmp_path), "XDG_DATA_HOME": None})
+    for _ in range(10):
+        shell.run("echo job", 10)
+    listing = shell.run("history | cat" if kind(argv) != "zsh" else "fc -l 1", 10).output
+    assert re.findall(r"old \d+|job|x23", listing) in (old, old[::-1])
+    at_prompt(shell)
+    shell.sendline("echo per''son")
+    shell.expect("person")
+    shell.run("exit", 10)
+    shell.wait(10)
+    kept = [line.removeprefix("- cmd: ") for line in path.read_text().splitlines()]
+    assert [line for line in kept if not line.startswith("  when")] == [*old, "echo per''son"]
+
+
+@pytest.mark.skipif(not (shutil.which("git") and shutil.which("less")), reason="not installed")
+@shells.each("bash", "zsh", "fish", "dash")
+def test_a_job_does_not_page_and_a_person_still_does(shell, tmp_path):
+    git = ["git", "-C", tmp_path, "-c", "user.name=a", "-c", "user.email=a@example.org"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "config", "core.pager", "less -P paging"], check=True)
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "line\n" * 60], check=True)
+    assert shell.run("git log", 10).output.count("line") == 60
+    at_prompt(shell)
+    shell.sendline("git log")
+    shell.wait_for("paging")
+
+
+@shells.each("bash", "zsh")
+def test_what_a_job_sets_stays_set(shell):
+    shell.run("export PAGER=most", 10)
+    shell.sendline('echo "[$PAGER ${GIT_PAGER-none} ${ZMXSESSION_JOB-none}]"')
+    shell.expect("[most none none]")
+
+
+HOOKS = {
+    "bash": 'hook() { echo "after $?"; PS1="line\\nmine$ "; }; PROMPT_COMMAND=hook; PS0=before',
+    "zsh": "precmd() { echo after $?; PS1=$'line\\nmine$ '; }; preexec() { echo before; }",
+    "fish": "function a -e fish_postexec; echo after $status; end; function b -e fish_preexec; "
+    "echo before; end; function fish_prompt; printf 'line\\nmine$ '; end",
+}
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@shells.each(*EDITING)
+def test_the_users_hooks_run_and_print_outside_the_result(shell, argv, when):
+    if when == "before":
+        at_prompt(shell)
+        shell.sendline(HOOKS[kind(argv)])
+        shell.wait_for("\nmine$ ")
+    else:
+        assert shell.run(HOOKS[kind(argv)] + "; false", 10).exit_code == 1
+    for _ in range(2):
+        assert shell.run("echo hi; sh -c 'exit 7'", 10) == Result("hi\n", 7)
+        shell.expect("after 7")
+
+
+@shells.each("bash")
+def test_a_job_may_remove_the_hooks(shell):
+    assert shell.run("unset PROMPT_COMMAND PS0; PS1='new$ '; echo a; false", 10) == Result("a\n", 1)
+    assert shell.run("echo next", 10) == Result("next\n", 0)
+
+
+@shells.each()
+def test_a_command_that_ends_the_shell_gives_its_code(shell):
+    assert shell.run("exit 3", 10).exit_code == 3
+    with pytest.raises(SessionExited):
+        shell.run("true")
+
+
+@pytest.mark.parametrize("outer", ["set up", "not set up"])
+@pytest.mark.parametrize("relay", [[], RELAY], ids=["here", "relayed"])
+def test_run_follows_nested_and_replaced_shells(zmx_session, outer, relay):
+    shell = zmx_session(relay + BASH, extra_env={"PS1": "$ "})
+    if outer == "set up":
+        assert shell.run("exec bash --norc", 20).exit_code == 0
+    else:
+        at_prompt(shell)
+    shell.sendline("PS1='inner$ ' sh")
+    shell.wait_for("\ninner$ ")
+    assert shell.run("echo $0", 20).output == "sh\n"
+    assert shell.run("exit 4", 20).exit_code == 4
+    assert shell.run("echo $0", 20).output == "bash\n"
+
+
+@pytest.mark.skipif(not sshd.AVAILABLE, reason="ssh is not installed")
+@shells.each()
+def test_run_works_behind_ssh_and_after_it(argv, zmx_session, connect, tmp_path):
+    env = {name: os.environ[name] for name in ("PATH", "LC_ALL", "ZMXSESSION_TEST_RUN")}
+    with sshd.Sshd(tmp_path / "host", env=env, delay=0.01) as server:
+        shell = zmx_session(BASH, extra_env={"PS1": "near$ "})
+        shell.wait_for("near$ ")
+        shell.sendline(" ".join([*server.ssh, "-tt", server.host, *argv]))
+        assert shell.run("echo $HOME; false", 20) == Result(f"{tmp_path}/host\n", 1)
+        job = shell.start("sh -c 'printf 50%%; read x; echo \"[$x]\"'", 20)
+        job.expect("50%")
+        with pytest.raises(WaitTimeout, match="still busy"):
+            connect(shell.name).run("echo early", 0.3)
+        shell.sendline("answer")
+        assert job.wait(10).output == "50%answer\n[answer]\n"
+        server.cut()
+        shell.wait_for(re.compile(r"near\$ ?\Z"))
+        assert shell.run("echo $0", 20).output == "bash\n"
+
+
+@shells.each("bash", "zsh", "dash")
+def test_output_through_a_pipe_is_an_error_and_not_a_wrong_result(shell, argv):
+    shell.run("mkfifo pipe; (cat pipe &); exec >pipe", 10)
+    with pytest.raises(OutputLost, match=r"code 3.*pipe"):
+        shell.run("echo late; (exit 3)", 10)
+    with pytest.raises(OutputLost):
+        shell.run("exec >log 2>&1", 10)
+    assert shell.run("echo log''ged; false", 10) == Result("", 1)
+    assert shell.run("exec >/dev/tty 2>&1; grep -c 'l[o]gged' log", 10).output == "1\n"
+
+
+def test_an_unterminated_title_does_not_swallow_the_rest(zmx_session):
+    result = zmx_session(BASH).run(r"printf '\033]0;title\none\ntwo\n'", 10)
+    assert result.output == result.text == "title\none\ntwo\n"
+
+
+@shells.each("bash", "dash")
+def test_an_earlier_mark_is_plain_output(shell, tmp_path):
+    events, printed = shell.events(Output), b""
+    shell.run("false", 10)
+    shell.run("true", 10)
+    while printed.count(b";A;") < 2:
+        printed += next(events).data
+    marks = b"".join(re.findall(rb"\x1b\]7770;1;.*?\x07", printed))
+    (tmp_path / "marks").write_bytes(marks + b"after")
+    assert shell.run("cat marks", 10, escapes=True) == Result(marks.decode() + "after", 0)
+
+
+DIES_WHILE_TYPING = """
+from zmxsession._input.turn import Turn
+write, writes = Turn.write, iter(range(int(sys.argv[2])))
+Turn.write = lambda *args: os._exit(0) if next(writes, None) is None else write(*args)
+Session.connect(sys.argv[1]).run("touch A; : " + "x" * 300_000)
+"""
+
+
+@pytest.mark.parametrize("writes", [1, 20])
+@shells.each()
+def test_a_caller_that_dies_while_typing_leaves_nothing(shell, script, tmp_path, writes):
+    shell.run("true", 10)
+    assert script(DIES_WHILE_TYPING, shell.name, writes).wait() == 0
+    assert shell.run("echo next", 20) == Result("next\n", 0)
+    assert not (tmp_path / "A").exists()
+
+
+@shells.each(*EDITING)
+def test_keys_that_a_person_presses_while_the_shell_listens_are_kept(shell, monkeypatch):
+    from zmxsession._dialogue import pieces
+
+    def of_job(*arguments, real=pieces.of_job):
+        shell.send("t''wo")
+        return real(*arguments)
+
+    shell.run("true", 10)
+    at_prompt(shell)
+    shell.send("echo one ")
+    shell.wait_for("echo one")
+    monkeypatch.setattr(pieces, "of_job", of_job)
+    assert shell.run("echo job", 10) == Result("job\n", 0)
+    shell.sendline()
+    shell.expect("one two\n")

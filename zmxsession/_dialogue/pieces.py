@@ -1,0 +1,94 @@
+"""What is typed to a shell: the line that sets it up, its script, and the pieces of a job.
+
+All of it is printable ASCII between a few control keys, so that no editor or locale can change it.
+docs/shells.md describes the format, which shells that are already set up go on expecting.
+"""
+
+import re
+from pathlib import Path
+
+from .._errors import InputRefused
+from .._protocol.markers import CODE
+
+COMMAND_LIMIT = 1 << 20
+#: How the set-up line begins, by which it is found on the screen.
+SET_UP_START = r"eval \x23"
+
+_KNOCK, _ERASE = b"\x1e", b"\x15"  # Ctrl-^ and Ctrl-U
+_HEADER = f"#{CODE}:".encode()
+_SIZE = 1900  # of a piece's text, so that the sender never splits it
+_CANONICAL_SIZE = 900  # macOS cuts a line at 1,023 bytes
+_UNSAFE = re.compile(rb"[^ -\[\]-~]")
+_ESCAPED = [b"\\0%03o" % byte for byte in range(256)]
+_SCRIPTS = {"bash": "bash.sh", "zsh": "zsh.sh", "fish": "fish.fish"}
+_PAGERS = "PAGER GIT_PAGER"
+# These take precedence over PAGER, so they matter only if they are set.
+_OWN_PAGERS = "MANPAGER SYSTEMD_PAGER AWS_PAGER PSQL_PAGER GH_PAGER BAT_PAGER"
+
+# "i" leaves vi's command mode, and Ctrl-U takes it back in any other.
+_INSERT_MODE = "i\x15"
+# zsh expands this on Tab, and then keeps a line that starts with a space out of its history.
+_ZSH_FORGET = "${_zs_space::=$options[histignorespace]}${options[histignorespace]::=on}\t\x15"
+
+
+def encode(text: bytes) -> bytes:
+    """Text as `printf %b` reads it."""
+    return _UNSAFE.sub(lambda found: _ESCAPED[found[0][0]], text)
+
+
+def decode(text: bytes) -> bytes:
+    return re.sub(rb"\\0([0-3][0-7][0-7])", lambda found: bytes([int(found[1], 8)]), text)
+
+
+def check(command: bytes) -> None:
+    if len(command) > COMMAND_LIMIT:
+        raise InputRefused(f"a command is limited to {COMMAND_LIMIT} bytes: put it in a script")
+    if b"\0" in command:
+        raise InputRefused("a shell command cannot hold a NUL character")
+
+
+def knock(kind: str) -> bytes:
+    """What makes a shell at its prompt listen for a job."""
+    return (_INSERT_MODE + "_zs\n").encode() if kind == "sh" else _KNOCK
+
+
+def of_job(kind: str, id: str, command: bytes) -> list[bytes]:
+    """Each piece does no harm if it lands on a prompt: it is a comment, or it erases itself."""
+    text = encode(command if command.strip() else b"true")
+    size = _CANONICAL_SIZE if kind == "sh" else _SIZE
+    first, last = (_ERASE, b"\n") if kind == "sh" else (_KNOCK, _ERASE + b"\n" * (kind == "fish"))
+    return [
+        b"%s%s%s %s %07d %s%s"
+        % (first, _HEADER, id.encode(), b"+" if at + size < len(text) else b".", len(text),
+           text[at : at + size], last)
+        for at in range(0, len(text), size)
+    ]  # fmt: skip
+
+
+def set_up_line(job: str, *, maybe_zsh: bool) -> bytes:
+    """A line for any shell, which says what kind it is, and then reads and runs its script.
+
+    `job` is the one that the shell's last `$?` belongs to, if any.
+    """
+    # fish reads \x23 as "#" and \n as a line feed, so only it runs the second half.
+    describe = (
+        rf"""{SET_UP_START}'="${{BASH_VERSION+ba}}${{ZSH_VERSION+z}}sh;"""
+        rf"""{job};$?" #' \n'set x23 "fish;{job};$status"'"""
+    )
+    read = (
+        "t=$(stty -g); stty raw -echo min 0 time 50; "
+        rf'printf "\33]{CODE};1;H;$0\7" >&0; read -r l; stty $t; '
+        f'printf %b "${{l#"${{l%%#{CODE}:*}}"}}"'
+    )
+    line = f""" {describe}; eval "$(sh -c '{read}' "$x23")"\n"""
+    return (_INSERT_MODE + _ZSH_FORGET * maybe_zsh + line).encode()
+
+
+def script(kind: str, shell: str, rows: int) -> bytes:
+    """What the set-up line reads. `shell` names the shell in its marks. `rows` are erased."""
+    source = (Path(__file__).parent / "scripts" / _SCRIPTS.get(kind, "sh.sh")).read_text("ascii")
+    source = re.sub(r"(?m)^ *(#.*\n|\n)?", "", source)
+    source = source.replace("@PAGERS@", _PAGERS).replace("@OWN_PAGERS@", _OWN_PAGERS)
+    erase = rf"printf '\033[{rows}A\r\033[J'" + "\n" if rows else ""
+    text = "\n" + erase + source.replace("@SHELL@", shell) + "#"
+    return _HEADER + encode(text.encode()) + _ERASE + b"\n"

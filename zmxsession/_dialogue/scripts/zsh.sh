@@ -1,0 +1,144 @@
+# Sets zsh up for jobs. docs/shells.md describes the marks and the pieces.
+# Comments must have lines of their own, since those lines are not sent.
+
+_zs_mark() { builtin printf '\033]7770;1;%s;%s;%s;%s\a' "$1" "$_zs_shell" "$_zs_job" "${2-}" >&$_zs_tty; }
+
+# Gives variables a value until the job ends. One that the job itself changes stays changed.
+_zs_lend() {
+  local name
+  for name in $@[3,-1]; do
+    _zs_undo+="[[ \${$name-} != ${(qq)2} ]] || "
+    (($+parameters[$name])) && _zs_undo+="$name=${(qq)${(P)name}};" || _zs_undo+="unset $name;"
+    typeset $1 $name=$2
+  done
+}
+
+# Reads a job's pieces. What a person types meanwhile is kept in `_zs_keys`, to be replayed.
+_zs_read() {
+  emulate -L zsh
+  local data more piece text id end=$'\025'
+  _zs_mark L
+  while sysread -t 2 -i $_zs_tty more; do
+    data+=$more
+    while [[ $data == *'#7770:'*$end* ]]; do
+      _zs_keys+=${data%%'#7770:'*} data=${data#*'#7770:'}
+      piece=${data[1,${data[(i)$end]}-1]}
+      [[ $id == $piece[1,12] ]] || text=
+      id=$piece[1,12] data=${data[$#piece+2,-1]} text+=${piece[24,-1]}
+      [[ $piece[14] == + ]] && _zs_mark L && continue
+      _zs_keys+=$data
+      [[ $id != $_zs_last && $#text -eq $piece[16,22] ]] || return 1
+      _zs_job=$id _zs_last=$id _zs_command=${(g::)text}
+      _zs_mark A "$_zs_piped;$text"
+      return 0
+    done
+  done
+  _zs_keys+=$data
+  return 1
+}
+
+_zs_parses() { [[ $_zs_command != *$'\036'* ]] && eval "return 0; { $_zs_command"$'\n}'; }
+
+_zs_put() {
+  emulate -L zsh
+  _zs_draft=$BUFFER _zs_point=$CURSOR POSTDISPLAY=
+  # eval reports a command that is unfinished or malformed, where zsh would ask for more.
+  (($1 == 0 && $#_zs_command <= 20000)) && BUFFER=$_zs_command || BUFFER='eval "$_zs_command"'
+  _zs_lend -gx cat @PAGERS@
+  local name
+  for name in @OWN_PAGERS@; do [[ -v $name ]] && _zs_lend -gx cat $name; done
+  _zs_lend -gx $_zs_job ZMXSESSION_JOB
+  # This is printed before any precmd hook runs.
+  _zs_lend -g $'%{\033]7770;1;P;'"$_zs_shell;$_zs_job;"$'%?\a%}'"${PROMPT_EOL_MARK-%B%S%#%s%b}" PROMPT_EOL_MARK
+  preexec_functions=(${preexec_functions:#_zs_begin} _zs_begin)
+  zle .accept-line
+}
+
+# Bound to Ctrl-^. It emulates nothing, since the options that it sets must outlast it.
+_zs_take() {
+  if [[ $CONTEXT == start ]] && _zs_read; then
+    _zs_parses && _zs_put 0 || _zs_put 1
+    _zs_options=(correct "${options[correct]}" interactivecomments "${options[interactivecomments]}")
+    setopt nocorrect interactivecomments
+    _zs_histchars=$histchars histchars=$'\036\036#'
+  elif [[ $CONTEXT == start ]]; then
+    _zs_mark R
+    _zs_replay
+  elif [[ $CONTEXT == cont && -n $_zs_job ]]; then
+    zle .send-break
+  fi
+} 2>/dev/null
+
+_zs_replay() {
+  [[ -z $_zs_keys ]] || zle -U -- "${_zs_keys//$'\036'}"
+  _zs_keys=
+}
+
+_zs_reset() {
+  [[ -n ${_zs_options[*]} ]] || return 0
+  options+=("${_zs_options[@]}")
+  histchars=$_zs_histchars _zs_options=()
+}
+
+# The line goes to a history list of its own, which zsh then drops.
+_zs_history() { [[ -z $_zs_job ]] || fc -p; } 2>/dev/null
+
+_zs_begin() {
+  _zs_reset
+  _zs_mark S
+} 2>/dev/null
+
+_zs_prompt() {
+  { _zs_mark P $?; } 2>/dev/null
+  [[ -p /dev/fd/1 || -p /dev/fd/2 ]] && _zs_piped=p || _zs_piped=
+  _zs_end
+}
+
+_zs_end() {
+  _zs_reset
+  eval "$_zs_undo"
+  _zs_job= _zs_undo= _zs_command=
+  _zs_hook
+} 2>/dev/null
+
+_zs_ready() {
+  if [[ $CONTEXT == cont && -n $_zs_job ]]; then
+    # A few unfinished commands, such as `true &&`, get past the check.
+    _zs_mark S
+    print -u $_zs_tty 'zsh: the command is unfinished'
+    zle -U $'\036'
+  fi
+  [[ $CONTEXT == start ]] || { [[ -n $_zs_job ]] || _zs_mark C; return 0; }
+  [[ -z $_zs_job ]] || _zs_end
+  _zs_mark R
+  [[ -z $_zs_draft ]] || BUFFER=$_zs_draft CURSOR=$_zs_point _zs_draft=
+  _zs_replay
+} 2>/dev/null
+
+# Puts back what reading a start-up file again may have undone.
+_zs_hook() {
+  emulate -L zsh
+  local map
+  precmd_functions=(_zs_prompt ${precmd_functions:#_zs_prompt})
+  preexec_functions=(${preexec_functions:#_zs_begin} _zs_begin)
+  zshaddhistory_functions=(${zshaddhistory_functions:#_zs_history} _zs_history)
+  for map in main emacs viins vicmd; bindkey -M $map '^^' _zs_take
+  [[ $widgets[zle-line-init] == $_zs_widget ]] && return
+  add-zle-hook-widget line-init _zs_ready
+  _zs_widget=$widgets[zle-line-init]
+}
+
+typeset -g _zs_shell=@SHELL@ _zs_job= _zs_last= _zs_undo= _zs_draft= _zs_keys= _zs_piped= _zs_widget=none
+typeset -ga _zs_options
+zmodload -F zsh/system b:sysread b:sysopen
+zmodload zsh/zleparameter
+[[ -n ${_zs_tty-} ]] || sysopen -rw -o cloexec -u _zs_tty "$TTY" || sysopen -rw -o cloexec -u _zs_tty /dev/tty
+autoload -Uz add-zle-hook-widget
+zle -N _zs_take
+# The set-up line stays in the history until the next line, so a blank one is entered.
+[[ ${_zs_space-} != off ]] || unsetopt histignorespace
+_zs_keys=$' \r'
+# A shell that a job started has inherited what was only lent to the job.
+for _zs in @PAGERS@ @OWN_PAGERS@; do [[ -z ${ZMXSESSION_JOB-} || ${(P)_zs-} != cat ]] || unset $_zs; done
+unset x23 ZMXSESSION_JOB _zs_space
+_zs_hook
