@@ -89,7 +89,7 @@ class Session:
         marks = ShellMarks(self._reader, self._tape, created=created_at is not None)
         reader, device, sender = self._reader, self._parts.device, self._parts.sender
         poller = self._parts.poller
-        front = self._front = Front(reader, device, poller, sender, marks.stage, self.pid)
+        front = self._front = Front(reader, self._tape, device, poller, sender, marks, self.pid)
         self._shell = Shell(self._parts, front, marks)
         self._submitter = Submitter(reader, device, sender, front)
         self._asker = Asker(reader, self._tape, device, sender, front)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import eventually
+from harness import eventually, sshd
 from harness.programs import BASH, COMPOSER, RELAY, python, raw
 from zmxsession import DeliveryUnknown, InputRefused, WaitTimeout
 from zmxsession._dialogue import view
@@ -341,3 +341,29 @@ def test_a_key_that_arrives_just_ahead_of_a_question_is_not_entered(
     with pytest.raises(DeliveryUnknown, match="somebody typed"):
         session.ask("20", until="> ")
     assert session.wait_idle(0.1).text.endswith("> -20")
+
+
+def test_the_shells_marks_tell_an_odd_prompt_from_a_draft(zmx_session, connect, person):
+    session = zmx_session(BASH, extra_env={"PS1": "12% left, go on "})
+    session.run("true", 10)
+    somebody = person(session.name, sees="go on")
+    assert connect(session.name).ask("echo one", until="12%") == "one"
+    session.wait_idle(0.1)
+    somebody.types("echo ")
+    session.wait_for(re.compile(r"go on echo\s*\Z"))
+    with pytest.raises(InputRefused, match="draft"):
+        connect(session.name).submit("two", timeout=0.3)
+
+
+@pytest.mark.skipif(not sshd.AVAILABLE, reason="sshd is not installed")
+def test_a_repl_behind_a_slow_ssh(zmx_session, connect, tmp_path):
+    with sshd.Sshd(tmp_path / "host", delay=0.15) as server:
+        session = zmx_session([*server.ssh, "-tt", server.host, *REPL])
+        session.wait_for(">>>")
+        assert session.ask("6 * 7", until=">>> ") == "42"
+        for handle in (session, connect(session.name)):
+            session.sendline("print('old')")  # its echo is still on the way
+            assert handle.ask("print('new')", until=">>> ") == "new"
+        with pytest.raises(InputRefused, match="ssh is in front"):
+            session.run("true", 0.5)
+        session.kill()

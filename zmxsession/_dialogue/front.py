@@ -8,7 +8,6 @@ import functools
 import math
 import time
 from collections import deque
-from collections.abc import Callable
 
 import attrs
 
@@ -22,16 +21,19 @@ from .._input.ledger import Ledger
 from .._input.sender import Sender
 from .._input.turn import Turn
 from .._log import logger
+from .._output import escapes
 from .._output.reader import Reader
+from .._output.tape import Tape
 from .._screen.poller import Poller
 from .line import Line, read_line
-from .marks import Stage
+from .marks import ShellMarks, ShellState, Stage
 from .view import View
 
 _log = logger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.0002, 0.05
 _ROUND_TRIP = 0.25  # how long another handle's input may be on its way behind a relay
+_MODE_SWITCHES = 64  # bytes that an editor may print behind its prompt
 _PROMPTS_KEPT = 16
 _ERASE_LEFT, _ERASE_RIGHT, _JOIN = b"\x15", b"\x0b", b"\x7f"  # Ctrl-U, Ctrl-K and Backspace
 _ERASE_WAIT = 2.0
@@ -44,14 +46,15 @@ class Front:
     def __init__(
         self,
         reader: Reader,
+        tape: Tape,
         device: Device,
         poller: Poller,
         sender: Sender,
-        stage: Callable[[], Stage],
+        marks: ShellMarks,
         program: int,
     ) -> None:
         self._reader, self._device, self._poller, self._sender = reader, device, poller, sender
-        self._stage, self._program = stage, program
+        self._tape, self._marks, self._program = tape, marks, program
         self._lock = Lock()
         self._last: View | None = None
         self._last_since = 0.0  # when the last view was first seen
@@ -165,7 +168,8 @@ class Front:
         if modes and (modes.canonical or modes.quotes):  # these never draw a cursor of their own
             screen = attrs.evolve(screen, cursor_visible=True)
         attended = device.may_have_had_person() and end != self._replied
-        typed_on = attended or ledger.line_open
+        shell = self._marks.state()
+        typed_on = (attended or ledger.line_open) and not self._ends_with_prompt(shell)
         view = View(
             argv=tuple(processes.arguments(group)) if group else (),
             is_program=group == self._program,
@@ -173,7 +177,7 @@ class Front:
             watching=watching,
             blocked=blocked,
             pending=bool(unread) or group != device.foreground(),
-            stage=self._stage(),
+            stage=shell.stage,
             line=read_line(screen, typed_on=typed_on, prompts=tuple(self._prompts)),
             blank=not screen.text.strip(),
             full_screen=screen.alternate,
@@ -192,6 +196,13 @@ class Front:
             if last.offset == end if last.stamp == ledger.stamp else ledger.age < _ROUND_TRIP:
                 return attrs.evolve(view, pending=True)
         return view
+
+    def _ends_with_prompt(self, shell: ShellState) -> bool:
+        """Whether no text has followed the mark with which bash and sh end their prompts."""
+        if shell.stage is not Stage.READY or shell.kind in ("zsh", "fish"):
+            return False
+        after, end = self._tape.read(shell.offset, _MODE_SWITCHES)
+        return after is not None and end >= self._reader.output.end and not escapes.strip(after)
 
     def _learn(self, prompt: str) -> None:
         if prompt not in self._prompts:

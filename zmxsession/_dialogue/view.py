@@ -142,7 +142,8 @@ class View:
             return plain and bool(shown)
         if _OTHER_PROMPT.fullmatch(self.prompt):
             return False
-        return bool(_SHELL_PROMPT.search(self.prompt) or (self.bracketed and self.line.left))
+        is_question = self.line.left.rstrip()[-1:] in ("", ":", "?")
+        return bool(_SHELL_PROMPT.search(self.prompt)) or (self.bracketed and not is_question)
 
     @property
     def never(self) -> bool:
