@@ -16,11 +16,11 @@ from ._daemon.locate import locate
 from ._deadline import TIMEOUT, Deadline
 from ._dialogue import waits
 from ._dialogue.ask import Asker
+from ._dialogue.exclusion import DialogueLock
 from ._dialogue.front import Front
 from ._dialogue.idle import Idler
 from ._dialogue.job import Job
 from ._dialogue.marks import ShellMarks
-from ._dialogue.parts import Parts, encode
 from ._dialogue.result import Result
 from ._dialogue.shell import Shell
 from ._dialogue.submit import Submitter
@@ -34,17 +34,24 @@ from ._errors import (
 )
 from ._events import Gap, Output, Resized
 from ._host import processes
+from ._host.device import Device
 from ._host.record import Record
 from ._host.store import Store
 from ._input import keys
+from ._input.inputs import encode
 from ._input.mouse import Mouse, Target
+from ._input.queries import Answerer
+from ._input.sender import Sender
 from ._output.matching import Pattern, Patterns, as_tuple
+from ._output.reader import Reader
 from ._output.stream import Stream
-from ._output.tape import check_position
+from ._output.tape import Tape, check_position
 from ._protocol import labels as label_rules
 from ._protocol.frames import DEFAULT_SIZE, FORMATS, Tag
 from ._screen.ghostty import library_path
 from ._screen.links import only_web_links
+from ._screen.mirror import Mirror
+from ._screen.poller import Poller
 from ._screen.screen import Screen
 from ._screen.styles import Style
 from ._screen.waiting import ScreenWaits
@@ -81,18 +88,25 @@ class Session:
             if isinstance(source, Record)
             else label_rules.program_pid(source.labels, source.info.root)
         )
-        self._parts = Parts(store, source, created_at)
-        self._reader = self._parts.reader
-        self._tape = self._parts.tape
+        self._store = store
+        reader = self._reader = Reader(store, source)
+        tape = self._tape = Tape(reader, store, created=self.created)
+        device = self._device = Device(reader.identity[0], reader.proof)
+        self._mirror = Mirror(reader, tape, device, created_at)
+        poller = self._poller = Poller(reader, self._mirror, store.name)
+        sender = self._sender = Sender(reader, device, store)
+        self._answerer = Answerer(store, reader, tape, self._mirror, sender)
+        if tape.generation() is None:
+            reader.on_output = self._answerer.note
+        reader.start()
         self._since: int | None = None  # the offset that events start from, if one was chosen
         self._stream = Stream(self._reader, self._tape, 0)
         marks = ShellMarks(self._reader, self._tape, created=created_at is not None)
-        reader, device, sender = self._reader, self._parts.device, self._parts.sender
-        poller = self._parts.poller
-        front = self._front = Front(reader, self._tape, device, poller, sender, marks, self.pid)
-        self._shell = Shell(self._parts, front, marks)
+        dialogue = DialogueLock(reader, store)
+        front = self._front = Front(reader, tape, device, poller, sender, marks, self.pid)
+        self._shell = Shell(reader, tape, device, poller, sender, front, marks, dialogue)
         self._submitter = Submitter(reader, device, sender, front)
-        self._asker = Asker(reader, self._tape, device, sender, front)
+        self._asker = Asker(reader, tape, device, sender, front, dialogue)
         self._idler = Idler(reader, device, poller, sender.last_input, front)
         self._screen_waits = ScreenWaits(reader, poller)
         self._mouse = Mouse(reader, poller, sender, device)
@@ -196,13 +210,16 @@ class Session:
 
     def close(self) -> None:
         """Let go of the session. The program lives on."""
-        self._parts.close()
+        self._reader.stop()
+        self._reader.join()
+        self._poller.join()
+        self._answerer.join()
 
     def kill(self, *, timeout: Timeout = TIMEOUT) -> None:
         """End every process of the terminal's session, and return when the name is free."""
         reader, deadline = self._reader, Deadline(timeout)
         ended = reader.ended or time.time()
-        control.kill(self._parts.store, reader.identity, reader.proof, ended, deadline)
+        control.kill(self._store, reader.identity, reader.proof, ended, deadline)
         reader.wait(lambda: reader.over, deadline)
 
     def signal(self, number: int) -> None:
@@ -210,7 +227,7 @@ class Session:
         if not 0 <= number < NSIG:
             raise InvalidArgument(f"{number} is not a signal's number")
         self._reader.check()
-        self._parts.sender.await_drawing()
+        self._sender.await_drawing()
         root, proof = self._reader.identity[0], self._reader.proof
         if not processes.still_is(root, proof) or not processes.in_session(self.pid, root):
             raise SessionExited(f"the program in session {self.name!r} is not running here")
@@ -234,18 +251,18 @@ class Session:
 
     @property
     def size(self) -> Size:
-        return self._parts.poller.size()
+        return self._poller.size()
 
     def resize(self, rows: int, columns: int, *, timeout: Timeout = TIMEOUT) -> bool:
         """Set the size. Returns False, and changes nothing, while a person's terminal leads."""
         from ._daemon.program import check_size
 
-        parts, size, deadline = self._parts, check_size((rows, columns)), Deadline(timeout)
+        size, deadline = check_size((rows, columns)), Deadline(timeout)
         self._reader.ping(deadline)
-        before = parts.device.size()
+        before = self._device.size()
         self._tape.nudge_recorder(deadline)  # so that it lays earlier output out at the old size
         try:
-            resized = control.resize(parts.store, self._reader.identity, size, deadline)
+            resized = control.resize(self._store, self._reader.identity, size, deadline)
         except SessionNotFound:
             raise SessionExited(f"the program in session {self.name!r} ended") from None
         self._tape.nudge_recorder(deadline)
@@ -254,7 +271,7 @@ class Session:
         # The size tells nothing, so any other client is taken to lead.
         if self._reader.others(deadline):
             return False
-        parts.mirror.assume_size(size)
+        self._mirror.assume_size(size)
         return True
 
     @property
@@ -289,7 +306,7 @@ class Session:
     def echo(self) -> bool:
         """Whether the terminal itself echoes input. A line editor turns this off."""
         self._reader.check()
-        modes = self._parts.device.modes()
+        modes = self._device.modes()
         if modes is None:
             raise self._uninspectable()
         return modes.echo
@@ -298,22 +315,22 @@ class Session:
     def echo(self, on: bool) -> None:
         # Both calls move earlier input into the terminal, to be echoed under the old setting.
         self._reader.sync(Deadline(TIMEOUT))
-        self._parts.device.unread()
-        if not self._parts.device.set_echo(on):
+        self._device.unread()
+        if not self._device.set_echo(on):
             raise self._uninspectable()
 
     def send(self, data: str | bytes, *, timeout: Timeout = TIMEOUT) -> None:
         """Type `data`. Returns once the daemon has all of it."""
-        self._parts.sender.send(encode(data), Deadline(timeout))
+        self._sender.send(encode(data), Deadline(timeout))
 
     def sendline(self, text: str | bytes = "", *, timeout: Timeout = TIMEOUT) -> None:
         """Type `text` and Enter."""
-        self._parts.sender.send(encode(text) + b"\r", Deadline(timeout))
+        self._sender.send(encode(text) + b"\r", Deadline(timeout))
 
     def press(self, *names: str, timeout: Timeout = TIMEOUT) -> None:
         """Press keys by tmux's names, such as "C-c", "Up" or "S-Enter"."""
         deadline = Deadline(timeout)
-        self._parts.sender.press(self._parts.keys(names, deadline), deadline)
+        self._sender.press(self._keys(names, deadline), deadline)
 
     def paste(self, text: str, *, timeout: Timeout = TIMEOUT) -> None:
         """Paste `text`, bracketed if the program asked for that. It cannot act as keys.
@@ -346,12 +363,12 @@ class Session:
         """
         if method not in ("paste", "type") or attempts < 1 or not pause >= 0:
             raise InvalidArgument('method is "paste" or "type", attempts >= 1, and pause >= 0')
-        parts, deadline = self._parts, Deadline(timeout)
+        deadline = Deadline(timeout)
         if pause >= deadline.timeout:
             raise InvalidArgument("the pause must be shorter than the timeout")
         keys.encode(key)  # an unknown name is refused before anything is typed
         self._submitter.submit(
-            encode(keys.as_text(text)), lambda: parts.keys((key,), deadline)[0],
+            encode(keys.as_text(text)), lambda: self._keys((key,), deadline)[0],
             paste=method == "paste", pause=pause, confirm=confirm, attempts=attempts,
             deadline=deadline,
         )  # fmt: skip
@@ -380,11 +397,13 @@ class Session:
 
     def interrupt(self, *, timeout: Timeout = TIMEOUT) -> None:
         """Discard unread input, and press Ctrl-C."""
-        self._parts.sender.interrupt(Deadline(timeout))
+        self._sender.interrupt(Deadline(timeout))
 
     def expect(self, pattern: Patterns, timeout: Timeout = TIMEOUT) -> Match:
         """Wait for literal text or a compiled pattern in the output, and consume up to it."""
-        return waits.expect(self._parts, self._stream, as_tuple(pattern), Deadline(timeout))
+        return waits.expect(
+            self._reader, self._poller, self._stream, as_tuple(pattern), Deadline(timeout)
+        )
 
     def wait_for(
         self,
@@ -433,8 +452,7 @@ class Session:
         `SessionExited` if `until` did not come, and `OutputLost` if the reply has a hole.
         """
         data, patterns, deadline = encode(keys.as_text(text)), as_tuple(until), Deadline(timeout)
-        with self._parts.dialogue_file() as file, self._parts.dialogue(file, deadline):
-            reply, offset = self._asker.ask(data, patterns, deadline)
+        reply, offset = self._asker.ask(data, patterns, deadline)
         self._stream.skip_to(offset)
         return reply
 
@@ -482,18 +500,18 @@ class Session:
 
     def screen(self, *, fresh: bool = False, timeout: Timeout = TIMEOUT) -> Screen:
         """The last screenful. With `fresh`, it is captured anew even if nothing was printed."""
-        return self._parts.poller.screen(Deadline(timeout), fresh=fresh)
+        return self._poller.screen(Deadline(timeout), fresh=fresh)
 
     @property
     def last_screen(self) -> Screen | None:
         """The latest capture, however old. This never asks the daemon."""
-        return self._parts.mirror.last
+        return self._mirror.last
 
     def history(self, format: str = "plain", *, timeout: Timeout = TIMEOUT) -> str:
         """The scrollback and the screen, as "plain" text, "vt" sequences or an "html" fragment."""
         if format not in FORMATS:
             raise InvalidArgument(f"format {format!r}: use one of {', '.join(FORMATS)}")
-        text = self._parts.poller.history(format, Deadline(timeout)).decode(errors="replace")
+        text = self._poller.history(format, Deadline(timeout)).decode(errors="replace")
         return only_web_links(text) if format == "html" else text
 
     @property
@@ -511,7 +529,7 @@ class Session:
 
         offset = self._since if since is None else self._tape.offset_of(since, Deadline(TIMEOUT))
         return Events(
-            self._reader, self._tape, self._parts.poller,
+            self._reader, self._tape, self._poller,
             kinds=kinds, offset=offset, timeout=timeout, owner=self,
         )  # fmt: skip
 
@@ -550,6 +568,11 @@ class Session:
                 self._stream = Stream(self._reader, self._tape, self._since)
                 on_failure.pop_all()
         return self
+
+    def _keys(self, names: tuple[str, ...], deadline: Deadline) -> list[bytes]:
+        self._reader.check()
+        with self._poller.emulator(deadline) as emulator:
+            return keys.pressed(names, emulator)
 
     def _uninspectable(self) -> SessionUnreachable:
         return SessionUnreachable(f"the terminal of session {self.name!r} cannot be inspected here")

@@ -108,7 +108,7 @@ def test_session_text_cannot_inject_into_the_table_or_the_page(start, zmx):
 def test_tail_keeps_utf8_and_ends_quietly(start, zmx, ending):
     session = start(raw("while read(1) == b'x': say('你好😀')"))
     with running_command("tail", session.name) as tail:
-        eventually(lambda: len(session._parts.store.handles()) == 2)
+        eventually(lambda: len(session._store.handles()) == 2)
         session.send("x")
         assert tail.stdout.readline().decode() == "你好😀\r\n"
         if ending == "closed pipe":

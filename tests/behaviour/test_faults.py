@@ -78,7 +78,7 @@ def test_a_killed_daemon_wakes_every_waiter(start, meanwhile, zmx):
         meanwhile(list, session.events()),
     ]
     sender = meanwhile(session.send, bytes(1 << 20), timeout=None)
-    eventually(session._parts.device.unread)
+    eventually(session._device.unread)
     wire.daemon_of(session).kill()
     assert [type(waiter.exception(10)) for waiter in waiters] == [SessionExited] * 5
     assert isinstance(sender.exception(10), DeliveryUnknown)

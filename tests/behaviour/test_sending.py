@@ -160,7 +160,7 @@ def test_a_process_that_dies_in_a_paste_blocks_nobody(recorded, script):
     session, so_far = recorded("\x1b[?2004h")
     with stopped(session):
         other = script("Session.connect(sys.argv[1]).paste('x' * 500_000)", session.name)
-        eventually(session._parts.device.unread)
+        eventually(session._device.unread)
         other.kill()
         other.wait()
     session.send("after")
@@ -181,7 +181,7 @@ def test_interrupt_works_behind_a_backlog_and_stops_a_stalled_send(start, connec
         except KeyboardInterrupt: say("interrupted"); say("next", read(4))
     """))  # fmt: skip
     stalled = meanwhile(connect(session.name).send, "x" * 1_000_000, timeout=None)
-    eventually(session._parts.device.unread)
+    eventually(session._device.unread)
     session.interrupt()
     assert isinstance(stalled.exception(), DeliveryUnknown)
     session.expect("interrupted")

@@ -21,6 +21,7 @@ from .._output.stream import LIMIT, Stream
 from .._output.tape import Tape
 from .._values import Match
 from .echo import Echo, reply_start
+from .exclusion import DialogueLock
 from .front import Front
 from .submit import as_input, await_reading
 from .view import View
@@ -54,18 +55,28 @@ class _Entered:
 
 
 class Asker:
-    """Its state is guarded by the dialogue lock, which the caller holds."""
+    """Its state is guarded by the dialogue lock."""
 
     def __init__(
-        self, reader: Reader, tape: Tape, device: Device, sender: Sender, front: Front
+        self,
+        reader: Reader,
+        tape: Tape,
+        device: Device,
+        sender: Sender,
+        front: Front,
+        dialogue: DialogueLock,
     ) -> None:
         self._reader, self._tape, self._device = reader, tape, device
-        self._sender, self._front = sender, front
+        self._sender, self._front, self._dialogue = sender, front, dialogue
         self._prompt: _Prompt | None = None
         self._replied = False  # the last question has had its reply
 
     def ask(self, text: bytes, until: tuple[Pattern, ...], deadline: Deadline) -> tuple[str, int]:
         """The reply, and the offset of the output that follows the match."""
+        with self._dialogue.file() as file, self._dialogue.hold(file, deadline):
+            return self._ask(text, until, deadline)
+
+    def _ask(self, text: bytes, until: tuple[Pattern, ...], deadline: Deadline) -> tuple[str, int]:
         earlier = ""
         with self._sender.file() as file, self._sender.turn(file, deadline) as turn:
             prompt = self._await_prompt(turn, deadline)

@@ -15,12 +15,17 @@ from collections.abc import Callable
 from .._deadline import TIMEOUT, Deadline
 from .._errors import DeliveryUnknown, InputRefused, WaitTimeout
 from .._host import processes
+from .._host.device import Device
+from .._input.sender import Sender
 from .._log import logger
+from .._output.reader import Reader
+from .._output.tape import Tape
 from .._protocol.marks import JobRecord
+from .._screen.poller import Poller
 from . import pieces
+from .exclusion import DialogueLock
 from .front import Front
 from .marks import ShellMarks, ShellState, Stage
-from .parts import Parts
 from .view import View
 
 _log = logger(__name__)
@@ -41,9 +46,19 @@ _TAIL = 1000
 class Shell:
     """One handle's way to the shell. Typing is done under the dialogue lock."""
 
-    def __init__(self, parts: Parts, front: Front, marks: ShellMarks) -> None:
-        self.reader, self.front, self.marks = parts.reader, front, marks
-        self.sender, self._parts = parts.sender, parts
+    def __init__(
+        self,
+        reader: Reader,
+        tape: Tape,
+        device: Device,
+        poller: Poller,
+        sender: Sender,
+        front: Front,
+        marks: ShellMarks,
+        dialogue: DialogueLock,
+    ) -> None:
+        self.reader, self.sender, self.front, self.marks = reader, sender, front, marks
+        self._tape, self._device, self._poller, self._dialogue = tape, device, poller, dialogue
 
     def start(self, command: bytes, deadline: Deadline) -> JobRecord:
         """Wait for the shell's prompt, and return once the shell has accepted the command."""
@@ -63,7 +78,7 @@ class Shell:
                 limit, pause = None, _FIRST_PAUSE
                 continue
             limit = limit or (Deadline(TIMEOUT) if deadline.timeout == math.inf else deadline)
-            with self._parts.dialogue_file() as file, self._parts.dialogue(file, deadline):
+            with self._dialogue.file() as file, self._dialogue.hold(file, deadline):
                 if job := self._try(offer, limit):
                     return job
             # However short the timeout, a shell that is about to show its prompt gets to do so.
@@ -84,7 +99,7 @@ class Shell:
             return
         state = self.marks.state()
         while state.job is job and not deadline.expired and self._may_have_left(state, job):
-            with self._parts.dialogue_file() as file, self._parts.dialogue(file, deadline):
+            with self._dialogue.file() as file, self._dialogue.hold(file, deadline):
                 view = self.front.look(deadline)
                 if self.marks.state() == state and view.ready and view.shell and view.empty:
                     _log.debug("the shell of job %s has left", job.id)
@@ -174,7 +189,7 @@ class Shell:
         return self.marks.seen(offer.id)
 
     def _set_up(self, view: View, job: str, deadline: Deadline) -> None:
-        carrier = self._parts.device.foreground() or 0
+        carrier = self._device.foreground() or 0
         line = pieces.set_up_line(job, maybe_zsh=view.relayed or view.program == "zsh")
         if not self._type(line, deadline, if_settled=True):
             return
@@ -195,7 +210,7 @@ class Shell:
 
     def _rows_typed(self, deadline: Deadline) -> int:
         """How far above the cursor the set-up line begins; 0 if it is not on the screen."""
-        screen = self._parts.poller.screen(deadline)
+        screen = self._poller.screen(deadline)
         columns = screen.size[1]
         at = "".join(line.ljust(columns) for line in screen.lines).rfind(pieces.SET_UP_START)
         return 0 if at < 0 else max(screen.cursor[0] - at // columns, 0)
@@ -229,7 +244,7 @@ class Shell:
         if state.gone or processes.variable(state.carrier, "ZMXSESSION_JOB") == job.id:
             return True
         # Of a shell behind ssh, that can only be suspected.
-        tail = self._parts.tape.recent(self.reader.output.end, _TAIL).rpartition(job.id.encode())[2]
+        tail = self._tape.recent(self.reader.output.end, _TAIL).rpartition(job.id.encode())[2]
         if b"^C" in tail or _LEAVES.search((self.command_of(job) or b"")[-_TAIL:]):
             return self.front.look(Deadline(_ANSWER)).relayed
         return False

@@ -1,8 +1,19 @@
-"""What a piece of input does to a terminal."""
+"""Input as bytes, and what a piece of it does to a terminal."""
 
+from .._errors import InputRefused
 from .keys import PASTE_END, PASTE_START
 
 DRAFT_ENDS = b"\r\n\x03\x15"  # Enter, Ctrl-C and Ctrl-U submit or erase what was typed
+
+
+def encode(text: str | bytes) -> bytes:
+    if not isinstance(text, str):
+        return bytes(memoryview(text))
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeError:
+        pass  # its traceback would show the text
+    raise InputRefused("the text holds a lone surrogate, which UTF-8 cannot carry: remove it")
 
 
 def cut(data: bytes, start: int, most: int) -> bytes:
