@@ -23,7 +23,7 @@ class DialogueLock:
         return self._store.open(f"dialogue-{self._reader.identity[0]}")
 
     def hold(self, file: FileIO, deadline: Deadline) -> contextlib.ExitStack:
-        if not lock(file, deadline):
+        if not lock(file, deadline, check=self._reader.check):
             raise WaitTimeout(f"another run() or ask() went on for all of {deadline}: try again")
         held = contextlib.ExitStack()
         held.callback(unlock, file)

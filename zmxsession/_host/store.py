@@ -11,7 +11,7 @@ import os
 import socket
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import FileIO, IOBase
 
 from .._deadline import Deadline
@@ -30,9 +30,21 @@ def try_lock(file: IOBase, mode: int = fcntl.LOCK_EX) -> bool:
     return True
 
 
-def lock(file: IOBase, deadline: Deadline, mode: int = fcntl.LOCK_EX) -> bool:
-    """Returns False if another holder outlasts the deadline."""
-    return try_lock(file, mode) or any(try_lock(file, mode) for _ in deadline.polls())
+def lock(
+    file: IOBase,
+    deadline: Deadline,
+    mode: int = fcntl.LOCK_EX,
+    *,
+    check: Callable[[], None] = lambda: None,
+) -> bool:
+    """Returns False if another holder outlasts the deadline. `check` raises to end the wait."""
+    if try_lock(file, mode):
+        return True
+    for _ in deadline.polls():
+        check()
+        if try_lock(file, mode):
+            return True
+    return False
 
 
 def unlock(file: IOBase) -> None:

@@ -1,7 +1,6 @@
 """The sender: gives out turns, so that whole inputs never interleave."""
 
 import contextlib
-import time
 from collections.abc import Sequence
 from io import FileIO
 
@@ -38,7 +37,7 @@ class Sender:
         return self._store.open(self._kind)
 
     def turn(self, file: FileIO, deadline: Deadline) -> Turn:
-        take(file, deadline)
+        take(file, self._reader, deadline)
         return Turn(self._reader, self._device, file, deadline, self.last_input, self._pieces)
 
     def _pieces(self) -> FileIO:
@@ -86,7 +85,7 @@ class Sender:
         except DeliveryUnknown:
             if deadline.left < DOUBLE_PRESS:
                 raise
-            time.sleep(DOUBLE_PRESS)
+            self._reader.wait(lambda: self._reader.closed, Deadline(DOUBLE_PRESS))
             try:
                 with contextlib.suppress(SessionExited):  # so the first one did arrive
                     self._interrupt(deadline)
@@ -100,6 +99,7 @@ class Sender:
     def _interrupt(self, deadline: Deadline) -> None:
         with self.file() as file:
             for _ in deadline.polls():
+                self._reader.check()
                 signal_interrupt(file)  # makes a stalled sender give up its turn
                 if try_lock(file):
                     break

@@ -41,8 +41,8 @@ _ESCAPE_SHORTEST = 0.06  # most key decoders wait up to 50 ms for the rest of a 
 _ESCAPE_LONGEST = 0.6  # readline and Node wait 500 ms
 
 
-def take(file: FileIO, deadline: Deadline) -> None:
-    if not lock(file, deadline):
+def take(file: FileIO, reader: Reader, deadline: Deadline) -> None:
+    if not lock(file, deadline, check=reader.check):
         raise InputRefused(f"another input was being sent for all of {deadline}: try again")
 
 
@@ -162,7 +162,7 @@ class Turn:
             return
         unlock(self._file)
         pause()
-        take(self._file, deadline.at_least(_TURN_WAIT))
+        take(self._file, self._reader, deadline.at_least(_TURN_WAIT))
         self.ledger, self._replied = Ledger(self._file), False
         if self.ledger.writing:
             self._recover()
@@ -291,6 +291,7 @@ class Turn:
             ledger.short_line_ending(length, with_cr=data.endswith(b"\r"))
             return b""
         for _ in self._deadline.within(_MODE_WAIT).polls():
+            self._reader.check()
             modes = self._device.modes()
             ends = modes.line_ends if modes and modes.canonical else b""
             ledger.line_ends_seen(ends)
