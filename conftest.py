@@ -15,7 +15,8 @@ import pytest
 
 # Not the `pythonpath` setting: that would put the checkout ahead of the wheel that tox installs.
 sys.path.append(os.path.dirname(__file__))
-from harness import eventually  # noqa: E402
+from harness import eventually, sshd  # noqa: E402
+from zmxsession import Session, Zmx  # noqa: E402
 
 pytest_plugins = ["pytester"]
 
@@ -30,13 +31,19 @@ _socket_dirs = []
 
 def pytest_addoption(parser):
     parser.addoption("--real-zmx", action="store_true", help="use the zmx on PATH as the daemon")
+    parser.addoption("--remote", action="store_true", help="reach every session through an sshd")
     parser.addoption("--stress", action="store_true", help="run the stress tests")
     parser.addoption("--agents", action="store_true", help="run the tests of real agents")
 
 
+def pytest_configure(config):
+    if config.getoption("--remote") and not sshd.AVAILABLE:
+        raise pytest.UsageError("--remote needs OpenSSH's client and server")
+
+
 def pytest_ignore_collect(collection_path, config):
     name = collection_path.name
-    return (name in ("stress", "agents") and not config.getoption(f"--{name}")) or None
+    return (name in ("stress", "agents", "remote") and not config.getoption(f"--{name}")) or None
 
 
 def pytest_generate_tests(metafunc):
@@ -46,6 +53,7 @@ def pytest_generate_tests(metafunc):
             metafunc.parametrize("daemon", [] if real else marker.args)
         else:
             one = metafunc.definition.get_closest_marker("one_dialect")
+            one = one or metafunc.config.getoption("--remote")
             metafunc.parametrize("daemon", ["zmx"] if real else ["1.0"] if one else ["1.0", "0.7"])
 
 
@@ -72,10 +80,27 @@ def real_zmx(request):
 
 
 @pytest.fixture
-def zmx_options(request, daemon):
+def daemon_options(request, daemon):
     if daemon == "zmx":
         return {"binary": request.getfixturevalue("real_zmx")}
     return {"builtin": daemon}
+
+
+@pytest.fixture(scope="session")
+def _far_host(tmp_path_factory, _isolated_and_tidy):
+    """One sshd for the whole run, and a Zmx that keeps the link to it."""
+    env = sshd.this_environment() | {"HOME": os.environ["HOME"]}
+    with sshd.Sshd(tmp_path_factory.mktemp("sshd"), env) as server:
+        yield server.options, Zmx(**server.options)
+
+
+@pytest.fixture
+def zmx_options(request, daemon_options):
+    if not request.config.getoption("--remote"):
+        return daemon_options
+    if marker := request.node.get_closest_marker("local"):
+        pytest.skip(f"cannot apply on another host: {marker.args[0]}")
+    return daemon_options | request.getfixturevalue("_far_host")[0]
 
 
 @pytest.fixture
@@ -84,7 +109,28 @@ def zmx(zmx_server, daemon, monkeypatch):
     monkeypatch.setenv("ZMX_DIR", zmx_server.socket_dir)
     monkeypatch.setenv("ZMXSESSION_BUILTIN", "0" if daemon == "zmx" else daemon)
     _socket_dirs.append(zmx_server.socket_dir)
+    if zmx_server.host:
+        _stay_on_the_host(zmx_server, monkeypatch)
     return zmx_server
+
+
+def _stay_on_the_host(far, monkeypatch):
+    """Makes `far` the default, and skips a test that reaches for what is in the far process."""
+    for name in ("create", "connect", "open"):
+        join = vars(Session)[name].__func__
+
+        def there(cls, *arguments, join=join, zmx=None, **options):
+            return join(cls, *arguments, zmx=zmx or far, **options)
+
+        monkeypatch.setattr(Session, name, classmethod(there))
+
+    def look_inside(_, name):
+        if name.startswith("_") and not name.startswith("__"):
+            pytest.skip("it looks inside a handle, which is on another host")
+        raise AttributeError(name)
+
+    monkeypatch.setattr("zmxsession._remote.proxies.Proxy.__getattr__", look_inside, raising=False)
+    monkeypatch.setattr = lambda *_, **__: pytest.skip("its patch cannot reach another host")
 
 
 @pytest.fixture(scope="session", autouse=True)

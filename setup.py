@@ -18,6 +18,7 @@ setup(
     install_requires=[
         "attrs>=23.1",
         "click>=8.1",
+        "execnet>=2.1,<3",
         "pexpect>=4.9",
         "psutil>=5.9",
         "ptyprocess>=0.7",

@@ -10,6 +10,7 @@ import tempfile
 sys.path += [os.path.dirname(__file__), os.path.dirname(os.path.dirname(os.path.abspath(__file__)))]
 
 import features
+import remote
 import screens
 import workloads
 from peers import Libtmux, Released
@@ -38,7 +39,9 @@ def compare(title, contenders):
 
 
 def main(chosen):
-    every = {each.__name__: each for each in (*workloads.ALL, *features.ALL, *screens.ALL)}
+    every = {
+        each.__name__: each for each in (*workloads.ALL, *features.ALL, *screens.ALL, *remote.ALL)
+    }
     if not set(chosen) <= every.keys():
         sys.exit(f"choose from: {' '.join(every)}")
     with tempfile.TemporaryDirectory(prefix="zmx", dir="/tmp") as folder:

@@ -7,6 +7,7 @@ import queue
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -19,6 +20,12 @@ def new_key(path):
     """Makes a key pair, and returns the public half."""
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", path], check=True)
     return Path(f"{path}.pub").read_text()
+
+
+def this_environment():
+    """What a login needs in order to run this Python and this zmxsession, as a test would."""
+    names = ("PATH", "PYTHONPATH", "LC_ALL", "TERM", "ZMX_DIR", "ZMXSESSION_TEST_RUN")
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 class Sshd:
@@ -46,6 +53,11 @@ class Sshd:
 
     def __exit__(self, *_):
         self.close()
+
+    @property
+    def options(self):
+        """The arguments of a `Zmx` for this host."""
+        return {"host": self.host, "ssh": self.ssh, "python": sys.executable}
 
     def cut(self):
         """Drops every connection, so that both ends notice."""

@@ -1,5 +1,6 @@
 import contextlib
 import gc
+import re
 import subprocess
 import sys
 import textwrap
@@ -111,7 +112,10 @@ def proxy(monkeypatch):
 @pytest.fixture(autouse=True)
 def _no_thread_is_left():
     def ours():
-        return [each for each in threading.enumerate() if each.name.startswith("zmxsession")]
+        # A link serves many tests, and test_far_host.py shows that it ends.
+        return [
+            each for each in threading.enumerate() if re.match("zmxsession(?!-link)", each.name)
+        ]
 
     yield
     eventually(lambda: not ours() or gc.collect() < 0)

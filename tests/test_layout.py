@@ -15,7 +15,7 @@ LAYERS = [
     {"_input"},
     {"_dialogue", "_recorder"},
     {"_attach", "_follow"},
-    {"_zmx", "_session"},
+    {"_zmx", "_session", "_remote", "_wait_any"},
     {"__init__", "_asciicast", "_spawn", "_cli", "botmux", "pytest_plugin", "__main__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}

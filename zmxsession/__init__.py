@@ -30,12 +30,13 @@ if TYPE_CHECKING:
     from ._session import Session
     from ._spawn import spawn
     from ._values import ExitStatus, Match, Probe, SessionInfo, State
+    from ._wait_any import wait_any
     from ._zmx import Zmx
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "Session", "Job", "Zmx", "Startup", "spawn", "botmux", "write_asciicast",
+    "Session", "Job", "Zmx", "Startup", "spawn", "wait_any", "botmux", "write_asciicast",
     "Cell", "ExitStatus", "Match", "Probe", "Result", "Screen", "SessionInfo", "State",
     "Events", "Event", "Exited", "Gap", "Osc", "Output", "ScreenAppended", "ScreenReset",
     "Resized",
@@ -45,7 +46,7 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "write_asciicast": "_asciicast",
+    "write_asciicast": "_asciicast", "wait_any": "_wait_any",
     "Session": "_session", "Zmx": "_zmx", "Startup": "_daemon.program", "spawn": "_spawn",
     "Events": "_follow", "Screen": "_screen.screen", "Cell": "_screen.cells",
     "Job": "_dialogue.job", "Result": "_dialogue.result",

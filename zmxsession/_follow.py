@@ -1,5 +1,6 @@
 """The iterator behind `Session.events`. It does its work in the consumer's thread."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 
@@ -15,6 +16,7 @@ from ._screen.poller import Poller
 from ._shortages import explains_shortages
 
 _KINDS = frozenset({Output, Osc, ScreenAppended, ScreenReset, Gap, Exited})
+_SOONEST = 0.001
 _READ = 256 << 10
 _LOOKS_BACK = (4 << 10, osc.REACH)  # for the start of a command that a consumer resumes inside
 
@@ -89,6 +91,17 @@ class Events:
             elif not reader.closed:
                 reader.check()
         return self._ready.popleft() if self._ready else None
+
+    def _due(self) -> float:
+        """0 if `get` would not block. Else, after how long to ask again even with no output."""
+        try:
+            if event := self.get(0):
+                self._ready.appendleft(event)
+        except WaitTimeout:
+            if self._growth:
+                return max(self._growth.due(self._offset, behind=False, over=False), _SOONEST)
+            return math.inf
+        return 0
 
     def _position(self) -> int:
         return self._tape.position_of(self._offset) - self._splitter.kept

@@ -57,7 +57,7 @@ from ._screen.styles import Style
 from ._screen.waiting import ScreenWaits
 from ._shortages import explains_shortages
 from ._values import ExitStatus, Match, Size
-from ._zmx import Zmx
+from ._zmx import Zmx, on_its_host
 
 if TYPE_CHECKING:
     from ._daemon.program import Argument, Startup
@@ -122,6 +122,7 @@ class Session:
         self.close()
 
     @classmethod
+    @on_its_host
     def create(
         cls,
         name: str,
@@ -161,6 +162,7 @@ class Session:
         return session
 
     @classmethod
+    @on_its_host
     def connect(
         cls,
         name: str,
@@ -176,6 +178,7 @@ class Session:
         return cls(store, locate(store, owner, deadline))._starting_at(since, deadline)
 
     @classmethod
+    @on_its_host
     def open(
         cls,
         name: str,

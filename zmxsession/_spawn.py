@@ -156,7 +156,8 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         if not isinstance(args, list):
             raise TypeError("args must be a list")
         program, *rest = [command, *args] if args else split_command_line(command)  # type: ignore[no-untyped-call]
-        self.command = which(program, env=self.env)
+        zmx = self._zmx or Zmx()
+        self.command = zmx._there(which, program, self.env)
         if self.command is None:
             raise ExceptionPexpect(f"The command was not found or was not executable: {program}.")
         self.args = [self.command, *rest]
@@ -167,19 +168,19 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
             if preexec_fn:
                 preexec_fn()
 
-        encoding = self.encoding
+        encoding, argv, prepared = self.encoding, self.args, bool(preexec_fn or self.ignore_sighup)
+        if zmx.host and self.ignore_sighup:  # `prepare` cannot run there
+            argv, prepared = ["sh", "-c", 'trap "" HUP; exec "$@"', "sh", *argv], bool(preexec_fn)
         try:
             session = Session.create(
                 self.name,
-                [a.encode(encoding) if encoding and isinstance(a, str) else a for a in self.args],
+                [a.encode(encoding) if encoding and isinstance(a, str) else a for a in argv],
                 cwd=self.cwd,
                 env=self.env,
                 size=dimensions or (24, 80),
-                startup=Startup(
-                    echo=self.echo, preexec_fn=prepare if preexec_fn or self.ignore_sighup else None
-                ),
+                startup=Startup(echo=self.echo, preexec_fn=prepare if prepared else None),
                 keep=self._keep,
-                zmx=self._zmx,
+                zmx=zmx,
             )
         except LaunchFailed as error:
             raise _SpawnFailed(str(error)) from None

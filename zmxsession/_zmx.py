@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, TypeVar, cast
 
 from ._daemon import dial
 from ._daemon.connection import Connection
@@ -26,6 +28,9 @@ from ._protocol import labels as label_rules
 from ._shortages import explains_shortages
 from ._values import Probe, SessionInfo, State
 
+_Join = TypeVar("_Join", bound=Callable[..., Any])
+_Result = TypeVar("_Result")
+
 _LISTING_TIMEOUT = 2.0  # one stuck daemon makes every listing take this long
 _BUILTIN = (
     dict.fromkeys(("", "0", "false", "no", "off"))
@@ -41,14 +46,32 @@ class Zmx:
 
     `builtin` chooses the built-in daemon: True, or the zmx that it is to act as, "1.0",
     "1.0.1" or "0.7". Left as None, it follows ZMXSESSION_BUILTIN, unless `binary` is given.
+
+    With `host`, the sessions are on that machine, and so are the paths and the defaults. `ssh` is
+    the command that logs in, as a list, and `python` is the interpreter there that has
+    zmxsession. The first call logs in.
     """
+
+    def __new__(cls, *_: Any, host: str | None = None, **__: Any) -> Self:
+        kind: Any = cls
+        if host is not None:
+            from ._remote.proxies import RemoteZmx, remote_class
+
+            kind = remote_class(kind, RemoteZmx)
+        return cast(Self, super().__new__(kind))
 
     def __init__(
         self,
         socket_dir: str | os.PathLike[str] | None = None,
         binary: str | os.PathLike[str] | None = None,
         builtin: bool | str | None = None,
+        *,
+        host: str | None = None,
+        ssh: Sequence[str] = ("ssh",),
+        python: str = "python3",
     ) -> None:
+        #: The host that the sessions are on, or None for this machine.
+        self.host = host
         self._environ = dict(os.environ)
         self._directory = Directory(socket_dir, self._environ)
         self._binary = os.fspath(binary or "zmx")
@@ -127,6 +150,10 @@ class Zmx:
                 raise SessionExited(f"the program in session {name!r} has ended: read its history")
             attach(found)
 
+    def _there(self, function: Callable[..., _Result], *arguments: object) -> _Result:
+        """Call a module's function on the machine that the sessions are on."""
+        return function(*arguments)
+
     def _store(self, name: str) -> Store:
         path = self._directory.socket(name)
         self._directory.check()
@@ -150,6 +177,18 @@ class Zmx:
         path = binary.find(self._binary, self._environ)
         self._directory.check(create=True)
         return binary.version(path, env, timeout), (path,), env
+
+
+def on_its_host(join: _Join) -> _Join:
+    """Make a constructor of `Session` run on the host of its `zmx` argument."""
+
+    @functools.wraps(join)
+    def joining(cls: type, /, *arguments: Any, **options: Any) -> Any:
+        if getattr(options.get("zmx"), "host", None):
+            return options["zmx"]._join(cls, join, *arguments, **options)
+        return join(cls, *arguments, **options)
+
+    return cast(_Join, joining)
 
 
 def _title(place: Store, root: int, deadline: Deadline) -> bytes | None:

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [
     page
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    if "```python" in page.read_text()
+    if "```python" in page.read_text() and page.name != "remote.md"  # tests/remote runs that one
 ]
 
 

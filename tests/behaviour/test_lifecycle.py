@@ -243,6 +243,7 @@ def test_a_stop_from_outside_holds(start):
     session.expect("x\nx")
 
 
+@pytest.mark.local("preexec_fn")
 def test_startup_choices(zmx_session):
     startup = Startup(echo=False, preexec_fn=lambda: os.umask(0o77), pid_label="pid", linger=0.5)
     session = zmx_session(["sh", "-c", "umask; read x"], startup=startup)

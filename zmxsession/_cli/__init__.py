@@ -4,6 +4,7 @@ import contextlib
 import gc
 import io
 import os
+import shlex
 import signal
 import sys
 from collections.abc import Iterator
@@ -70,10 +71,23 @@ class _Group(click.Group):
     cls=_Group, commands=[*manage.COMMANDS, *drive.COMMANDS, *view.COMMANDS, *visual.COMMANDS]
 )
 @click.option("--builtin", is_flag=True, help="Create sessions with the built-in daemon.")
+@click.option("--host", help="Act on this machine, through ssh.")
+@click.option(
+    "--ssh", default="ssh", metavar="COMMAND", help="With --host: the command that logs in."
+)
+@click.option(
+    "--python", default="python3", metavar="PATH", help="With --host: the Python to run there."
+)
 @click.version_option(__version__)
 @click.pass_context
-def main(ctx: click.Context, builtin: bool) -> None:
+def main(ctx: click.Context, builtin: bool, host: str | None, ssh: str, python: str) -> None:
     """Drive programs in persistent zmx terminal sessions."""
     from .. import Zmx
 
-    ctx.obj = Zmx(builtin=builtin or None)
+    try:
+        login = shlex.split(ssh)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--ssh") from None
+    if host is None and (ssh, python) != ("ssh", "python3"):
+        raise click.UsageError("--ssh and --python need --host")
+    ctx.obj = Zmx(builtin=builtin or None, host=host, ssh=login, python=python)

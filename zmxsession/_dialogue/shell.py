@@ -32,11 +32,13 @@ _log = logger(__name__)
 
 #: The id for the next job. If a job has it already, `start` takes that one up and types nothing.
 job_token: contextvars.ContextVar[str | None] = contextvars.ContextVar("job_token", default=None)
+#: False promises that no job has that id yet, which saves asking the recorder.
+token_is_used = contextvars.ContextVar("token_is_used", default=True)
 
 _ANSWER = 1.0  # for a shell to answer a knock, and for a piece that is on its way to arrive
 _ABANDONED = 0.5  # a shell that has listened for so long was left by a caller who died
 _SET_UP = 10.0
-_QUIET = 0.05  # of silence, before asking whether a job's shell has been replaced
+QUIET = 0.05  # of silence, before asking whether a job's shell has been replaced
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.05
 _UNANSWERED = 2  # knocks, after which the shell that printed the marks is taken to have left
 _LEAVES = re.compile(rb"(^|[;\n]|&&)\s*(exec +[^\s<>\d].*|exit( +\d+)?|logout)\s*\Z")
@@ -64,7 +66,8 @@ class Shell:
         """Wait for the shell's prompt, and return once the shell has accepted the command."""
         pieces.check(command)
         token = job_token.get()
-        if token and (job := self.marks.look_up(token, deadline.at_least(_ANSWER))):
+        may_exist = token and token_is_used.get()
+        if may_exist and (job := self.marks.look_up(token, deadline.at_least(_ANSWER))):
             return job
         offer = _Offer(token or os.urandom(6).hex(), command)
         limit, pause = None, _FIRST_PAUSE
@@ -95,7 +98,7 @@ class Shell:
     def await_output(self, job: JobRecord, offset: int, deadline: Deadline) -> None:
         """Wait for output past `offset`. A job whose shell has left gets its end from the next."""
         reader = self.reader
-        if reader.wait_for_output(offset, deadline.within(_QUIET)):
+        if reader.wait_for_output(offset, deadline.within(QUIET)):
             return
         state = self.marks.state()
         while state.job is job and not deadline.expired and self._may_have_left(state, job):
@@ -104,9 +107,17 @@ class Shell:
                 if self.marks.state() == state and view.ready and view.shell and view.empty:
                     _log.debug("the shell of job %s has left", job.id)
                     self._set_up(view, job.id, deadline)
-            if reader.wait_for_output(offset, deadline.within(_QUIET)):
+            if reader.wait_for_output(offset, deadline.within(QUIET)):
                 return
         reader.wait_for_output(offset, deadline)
+
+    def look_for_end(self, job: JobRecord) -> bool:
+        """A short turn of `await_output`, after a silence. Returns whether it needs another."""
+        state = self.marks.state()
+        if state.job is not job or not self._may_have_left(state, job):
+            return False
+        self.await_output(job, self.reader.output.end, Deadline(2 * QUIET))
+        return True
 
     def command_of(self, job: JobRecord) -> bytes | None:
         """The command, from the mark that accepted it; None if that is no longer held."""
@@ -145,7 +156,7 @@ class Shell:
                 return None
             return None if limit.expired else self._hand_over(offer, state, limit)
         if state.stage is Stage.PROMPTING:
-            state = self._await_mark(state, Deadline(_QUIET))
+            state = self._await_mark(state, Deadline(QUIET))
         if state.stage in (Stage.JOB, Stage.LISTENING, Stage.CONTINUING):
             return None
         hooked = state.stage is Stage.READY and offer.unanswered < _UNANSWERED

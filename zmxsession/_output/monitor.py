@@ -13,6 +13,8 @@ class Monitor:
     def __init__(self) -> None:
         self.lock = Lock()
         self.waiters: dict[threading.Lock, Callable[[], object]] = {}
+        #: Called at each change, with the lock held, for those who wait on many monitors at once.
+        self.listeners: set[Callable[[], object]] = set()
 
     def wait(
         self, ready: Callable[[], object], deadline: Deadline, on_block: Callable[[], object]
@@ -33,8 +35,13 @@ class Monitor:
                     self.waiters.pop(waiter, None)
         return True
 
+    def is_awaited(self) -> bool:
+        return bool(self.waiters or self.listeners)
+
     def wake(self) -> None:
         """Call with the lock held, after a change. Only those who are ready wake."""
         for waiter, ready in tuple(self.waiters.items()):
             if ready() and self.waiters.pop(waiter, None):
                 waiter.release()
+        for listener in tuple(self.listeners):
+            listener()

@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from .._daemon import locate
 from .._daemon.connection import Connection, DaemonDead, LinkLost
@@ -54,7 +54,7 @@ class Reader:
     def __init__(self, store: Store, source: Connection | record.Record) -> None:
         self._monitor = Monitor()
         self.lock, self.wake = self._monitor.lock, self._monitor.wake
-        self._intake = Intake(self._monitor.waiters.__len__)
+        self._intake = Intake(self._monitor.is_awaited)
         self._spoiled: Connection | None = None  # one that must not be read any further
         self._store = store
         self._link: Connection | None = None
@@ -125,6 +125,17 @@ class Reader:
     def wait_for_output(self, offset: int, deadline: Deadline) -> bool:
         """Wait for output past `offset`, or the end. Returns False on a timeout."""
         return self._await_daemon(lambda: self.output.end > offset or self._error, deadline)
+
+    @contextlib.contextmanager
+    def listening(self, listener: Callable[[], object]) -> Iterator[None]:
+        """Call `listener` at each change. It runs with the lock held, so it must not block."""
+        self._check_process()
+        try:
+            self._monitor.listeners.add(listener)
+            self._intake.call_back()
+            yield
+        finally:
+            self._monitor.listeners.discard(listener)
 
     def final(self, deadline: Deadline) -> record.Record:
         """The whole exit record of a session that is over."""

@@ -134,6 +134,11 @@ class Stream:
         with self._lock:
             return self._text.offset_of(self._text.consumed)
 
+    @property
+    def resume_at(self) -> int:
+        """The offset at which the next search starts."""
+        return max(self.consumed, self._skip)
+
     def rest(self) -> str | None:
         """All the text that has come and is not consumed, or None if part of it is lost."""
         text, arrived = self._text, self._tape.end

@@ -11,7 +11,7 @@ from typing import Any
 import attrs
 from dotenv.parser import parse_stream
 
-from .. import InvalidArgument, ZmxError
+from .. import InvalidArgument, Zmx, ZmxError
 from . import _environment
 
 _log = logging.getLogger(__name__)
@@ -133,13 +133,14 @@ def check(bot: Bot | None, *, hidden_events: bool = False) -> None:
             )
 
 
-def environment(session_id: str, bot: Bot | None) -> dict[str, str | None]:
-    """What botmux would change in this process's environment for a program. None removes."""
-    changes = _environment.inherited(_dotenv(bot.home)[0] if bot and bot.file else {})
+def environment(session_id: str, bot: Bot | None, zmx: Zmx) -> dict[str, str | None]:
+    """What botmux would change in the environment that a program inherits. None removes."""
+    file = bot.file if bot and not zmx.host else None  # botmux's files belong to this machine
+    changes = zmx._there(_environment.inherited, _dotenv(bot.home)[0] if bot and file else {})
     changes["BOTMUX_SESSION_ID"] = session_id
     changes["BOTMUX_LARK_APP_ID"] = bot.lark_app_id if bot else None
     # The program's own `botmux` commands must find the same bots, from any directory.
-    changes["BOTS_CONFIG"] = os.path.abspath(bot.file) if bot and bot.file else None
+    changes["BOTS_CONFIG"] = os.path.abspath(file) if file else None
     return changes | dict(bot.env if bot else {})
 
 

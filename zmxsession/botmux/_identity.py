@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterable
 
-from .. import InvalidArgument, NotOwner, Session, SessionNotFound, State, Zmx
+from .. import InvalidArgument, NotOwner, Session, SessionNotFound, SessionUnreachable, State, Zmx
 
 TRANSPORT = "botmux.transport"
 SESSION = "botmux.session"
@@ -56,7 +56,10 @@ def attach(session_id: str, *, zmx: Zmx | None = None) -> None:
 
 def restore(session_ids: Iterable[str], *, zmx: Zmx | None = None) -> dict[str, State]:
     """Classify stored sessions from one listing. Leave those that are UNKNOWN alone."""
-    rows = {found.name: found for found in (zmx or Zmx()).list()}
+    try:
+        rows = {found.name: found for found in (zmx or Zmx()).list()}
+    except SessionUnreachable:  # another host, which does not answer
+        return dict.fromkeys(session_ids, State.UNKNOWN)
     states = {}
     for session_id in session_ids:
         found = rows.get(session_name(session_id))

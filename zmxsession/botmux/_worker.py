@@ -114,14 +114,14 @@ class Worker:
             LaunchFailed: The program could not be started.
         """
         check(bot, hidden_events=hidden_events)
-        nonce = os.urandom(16).hex()
+        nonce, zmx = os.urandom(16).hex(), zmx or Zmx()
         if cwd is None and bot and bot.working_dir:
-            cwd = os.path.expanduser(bot.working_dir)
+            cwd = zmx._there(os.path.expanduser, bot.working_dir)
         session = Session.create(
             identity.session_name(session_id),
             argv,
             cwd=cwd,
-            extra_env={**environment(session_id, bot), **(env or {})},
+            extra_env={**environment(session_id, bot, zmx), **(env or {})},
             size=size,
             labels={**identity.ownership(session_id), identity.NONCE: nonce},
             startup=Startup(
@@ -162,7 +162,7 @@ class Worker:
         with contextlib.ExitStack() as on_failure:
             session = on_failure.enter_context(identity.connect(session_id, zmx, since))
             try:
-                pid = _program(session)
+                pid = (zmx or Zmx())._there(_program, session)
             except SessionExited:
                 if since is None:
                     raise

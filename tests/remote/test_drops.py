@@ -1,0 +1,232 @@
+"""What becomes of each kind of call when its link drops or goes silent."""
+
+import random
+import re
+import signal
+import threading
+
+import psutil
+import pytest
+
+from harness import eventually, programs, running
+from zmxsession import (
+    DeliveryUnknown,
+    Exited,
+    ExitStatus,
+    InputRefused,
+    Osc,
+    Output,
+    OutputLost,
+    Session,
+    SessionExited,
+    SessionUnreachable,
+    State,
+    WaitTimeout,
+    wait_any,
+)
+from zmxsession._remote import link
+
+ECHO = programs.raw("while data := os.read(0, 65536): os.write(1, data)")
+
+
+def far_process(zmx):
+    zmx.list()
+    return int(zmx._host.current._far[0])
+
+
+@pytest.fixture
+def cutting(server):
+    """Cuts the link again and again, each time after a seeded amount of traffic."""
+    done, chance = threading.Event(), random.Random(14)
+
+    def cut():
+        while not done.is_set():
+            due = server.moved + chance.randint(4_000, 14_000)  # a login takes about 4,000
+            eventually(lambda: server.moved > due or done.is_set(), 100)  # noqa: B023
+            server.cut()
+
+    thread = threading.Thread(target=cut)
+    yield thread.start
+    done.set()
+    thread.join()
+
+
+def test_expect_misses_nothing_and_matches_nothing_twice(server, create, connect):
+    session = create(ECHO)
+    session.expect("ready\n")
+    session.send("one two ")
+    assert session.expect(" ").before == "one"
+    server.reachable = False
+    server.cut()
+    connect("far").send("three ")
+    with pytest.raises(WaitTimeout, match="could not connect"):
+        session.expect(" ", timeout=1.5)
+    server.reachable = True
+    assert [session.expect(" ").before for _ in range(2)] == ["two", "three"]
+
+
+def test_a_match_whose_reply_was_lost_is_found_again(server, create, meanwhile):
+    session = create(ECHO)
+    session.send("one two ")
+    session.wait_for("two")
+    server.stall(upward=False)
+    assert session.expect(re.compile(r"(one|two) "), timeout=0).groups == ("one",)
+    assert server.connections == 2
+
+
+def test_events_come_exactly_once_through_many_cuts(server, create, cutting):
+    source = r"""
+        read(1)
+        for n in range(300): os.write(1, b"\x1b]7;%d\x07%300d\n" % (n, n)); time.sleep(0.005)
+    """
+    session = create(programs.raw(source))
+    session.expect("ready\n")
+    events = session.events(Output, Osc, Exited, since=session.position, timeout=60)
+    session.send("x")
+    cutting()
+    seen = list(events)
+    output = b"".join(each.data for each in seen if isinstance(each, Output))
+    assert output == b"".join(b"\x1b]7;%d\x07%300d\n" % (n, n) for n in range(300))
+    assert [each.payload for each in seen if isinstance(each, Osc)] == list(map(str, range(300)))
+    assert [each for each in seen if isinstance(each, Exited)] == [Exited(ExitStatus(0))]
+    assert server.connections > 1
+
+
+def test_each_run_happens_once_through_many_cuts(server, shell, cutting, tmp_path):
+    cutting()
+    for n in range(80):
+        result = shell.run(f"echo {n} | tee -a {tmp_path}/log; (exit {n})", 60)
+        assert (result.output, result.exit_code) == (f"{n}\n", n)
+    assert (tmp_path / "log").read_text().split() == list(map(str, range(80)))
+    assert server.connections > 2
+
+
+@pytest.mark.parametrize("lost", ["request", "reply"])
+def test_a_run_over_a_silent_link_happens_once(server, far, shell, lost, tmp_path):
+    old = far_process(far)
+    server.stall(upward=lost == "request")
+    assert shell.run(f"echo once | tee -a {tmp_path}/log", 60).output == "once\n"
+    assert (tmp_path / "log").read_text() == "once\n"
+    assert not running(old)  # so the request cannot arrive late
+
+
+def test_a_job_goes_on_where_it_was(server, shell):
+    job = shell.start("echo a1; echo a2; read x; echo a3; read x; (exit 4)")
+    text, number = iter(job), re.compile(r"a(\d)")
+    seen = next(text)
+    assert job.expect(number).groups == ("1",)
+    server.cut()
+    assert job.expect(number).groups == ("2",)
+    shell.sendline()
+    server.cut()
+    assert (job.expect(number).groups, job.done) == (("3",), False)
+    shell.sendline()
+    server.cut()
+    assert (job.wait().exit_code, seen + "".join(text)) == (4, job.wait().output)
+
+
+def test_input_in_flight_is_unknown_and_never_repeated(server, create, connect, meanwhile):
+    session = create(ECHO)
+    session.expect("ready\n")
+    beside = connect("far")
+    server.stall(upward=False)
+    sending = meanwhile(session.send, "once ")
+    beside.expect("once ")
+    server.cut()
+    assert isinstance(sending.exception(), DeliveryUnknown)
+    session.screen()
+    session.send("end")
+    assert session.expect("end").before == "once "
+
+
+def test_while_the_host_is_away_nothing_is_sent_and_nothing_is_missing(server, far, create):
+    session = create(ECHO)
+    screen = session.wait_idle(0.05)
+    server.reachable = False
+    server.cut()
+    assert far.state("far") is State.UNKNOWN
+    with pytest.raises(InputRefused, match="nothing was sent"):
+        session.send("never", timeout=0)
+    with pytest.raises(SessionUnreachable):
+        far.list()
+    assert (session.status, session.last_screen) == (None, screen)
+    server.reachable = True
+    assert "never" not in session.screen().text
+
+
+def test_a_key_that_is_withdrawn_ends_a_wait_without_limit(server, create, meanwhile):
+    session = create(["cat"])
+    waiting, any_of = meanwhile(session.wait), meanwhile(wait_any, [session])
+    (server.folder / "authorized_keys").write_text("")
+    server.cut()
+    assert "refused the key" in str(waiting.exception())
+    assert any_of.result() == [session]
+
+
+def test_a_far_process_that_is_killed_or_stopped_is_replaced(far, create, meanwhile):
+    session = create(["cat"])
+    waiting = meanwhile(session.expect, "back")
+    psutil.Process(far_process(far)).kill()
+    far.list()
+    psutil.Process(stopped := far_process(far)).suspend()
+    eventually(lambda: not running(stopped), 30)
+    session.screen()
+    session.sendline("back")
+    assert waiting.result().text == "back"
+
+
+def test_a_program_that_ended_meanwhile_gives_its_status(server, create, connect):
+    session = create(["sh", "-c", "read x; echo last words; exit 3"])
+    server.cut()
+    connect("far").sendline()
+    assert session.expect("last words")
+    assert session.wait() == ExitStatus(3)
+
+
+def test_a_new_session_of_the_same_name_is_not_taken_for_the_old(server, zmx, create, connect):
+    session = create(["cat"])
+    server.cut()
+    connect("far").kill()
+    with Session.create("far", ["cat"]):
+        with pytest.raises(SessionExited):
+            session.screen()
+        session.kill()
+        assert zmx.state("far") is State.ALIVE
+
+
+def test_a_long_before_moves_only_when_read_and_outlasts_link_and_handle(server, create):
+    source = "[os.write(1, (c * 99 + b'\\n') * 10_000 + b'end') for c in (b'a', b'b')]; read(1)"
+    with create(programs.raw(source)) as session:
+        session.expect("ready\n")
+        first, second = session.expect("end"), session.expect("end")
+    assert server.moved < 50_000
+    assert first.before == ("a" * 99 + "\n") * 10_000
+    server.cut()
+    assert second.before == ("b" * 99 + "\n") * 10_000
+
+
+def test_a_before_that_is_gone_is_an_error(server, create):
+    session = create(programs.raw("os.write(1, b'a' * 100_000 + b'end'); read(1)"), keep=0)
+    match = session.expect("end")
+    server.cut()
+    with pytest.raises(OutputLost):
+        _ = match.before
+
+
+def test_ctrl_c_in_an_expect_consumes_nothing(create):
+    session = create(ECHO)
+    threading.Timer(0.2, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        session.expect("word")
+    session.send("word")
+    assert session.expect("word", 10).before == "ready\n"
+
+
+def test_close_ends_calls_at_once_on_a_silent_link(server, create, meanwhile):
+    session = create(["cat"])
+    server.stall()
+    calls = [meanwhile(session.wait), meanwhile(session.send, b"x" * (8 << 20))]
+    eventually(lambda: len(session._calls) == 2 and all(each._sent for each in [*session._calls]))
+    session.close()
+    errors = [type(each.exception(link.SUSPECT)) for each in calls]
+    assert errors == [SessionUnreachable, DeliveryUnknown]

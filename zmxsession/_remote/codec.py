@@ -1,0 +1,126 @@
+"""Values as the plain data that execnet carries.
+
+Unpacking builds only the types listed here, and calls nothing that the data names.
+"""
+
+import functools
+import json
+import os
+import re
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+import zmxsession
+
+from .._errors import InvalidArgument
+from .._screen.plain import from_plain, to_plain
+from .._screen.screen import Screen
+from .._values import State
+
+_PUBLIC = {
+    name: each
+    for name in zmxsession.__all__
+    if name[0].isupper() and isinstance(each := getattr(zmxsession, name), type)
+}
+_VALUES = {name: kind for name, kind in _PUBLIC.items() if attrs.has(kind) and kind is not Screen}
+_ERRORS: dict[str, type[Exception]] = {
+    kind.__name__: kind
+    for kind in (*_PUBLIC.values(), TypeError, ValueError, LookupError, AttributeError, OSError)
+    if issubclass(kind, Exception)
+}
+_ERROR_FIELDS = ("acknowledged", "job", "position")
+
+
+def pack(value: Any, special: Callable[[Any], Any] = lambda _: None) -> Any:
+    """A scalar, or a tuple of a tag and its parts. `special(value)` packs what is not a value."""
+
+    def each(values: Any) -> list[Any]:
+        return [pack(part, special) for part in values]
+
+    if value is None or type(value) in (bool, float, bytes):
+        return value
+    if isinstance(value, int):
+        return int(value) if value >= 0 else ("int", str(int(value)))
+    if isinstance(value, str):  # execnet refuses surrogates, which stand for bytes in file names
+        return ("str", value.encode(errors="surrogatepass"))
+    if packed := special(value):
+        return packed
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
+    if isinstance(value, os.PathLike):
+        return pack(os.fspath(value))
+    if isinstance(value, State):
+        return ("state", value.value)
+    if isinstance(value, re.Pattern):
+        return ("pattern", *each((value.pattern, value.flags)))
+    if isinstance(value, Screen):  # JSON, since execnet takes long over thousands of cells
+        return ("screen", zlib.compress(json.dumps(to_plain(value), default=list).encode(), 1))
+    if isinstance(value, Mapping):
+        return ("dict", *each(value.items()))
+    if isinstance(value, Sequence):
+        return ("tuple" if isinstance(value, tuple) else "list", *each(value))
+    if isinstance(value, type) and value in _PUBLIC.values():
+        return ("class", value.__name__)
+    if isinstance(value, Exception):
+        name = next((k.__name__ for k in type(value).__mro__ if k in _ERRORS.values()), None)
+        fields = {field: getattr(value, field) for field in _ERROR_FIELDS if hasattr(value, field)}
+        return ("error", name or "ZmxError", *each((str(value) if name else repr(value), fields)))
+    for kind in type(value).__mro__:
+        if kind in _VALUES.values():
+            return ("value", kind.__name__, *each(getattr(value, f.name) for f in _fields(kind)))
+    raise InvalidArgument(f"a {type(value).__name__} cannot be sent to another host")
+
+
+def unpack(data: Any, special: Mapping[str, Callable[..., Any]]) -> Any:
+    """The reverse of `pack`. `special` has a function for each tag that `pack` was given."""
+
+    def each(parts: Any) -> list[Any]:
+        return [unpack(part, special) for part in parts]
+
+    match data:
+        case None | bool() | int() | float() | bytes():
+            return data
+        case ("str", bytes(text)):
+            return text.decode(errors="surrogatepass")
+        case (str(tag), *parts) if tag in special:
+            return special[tag](*parts)
+        case ("int", str(digits)):
+            return int(digits)
+        case ("tuple", *parts):
+            return tuple(each(parts))
+        case ("list", *parts):
+            return each(parts)
+        case ("dict", *parts):
+            return dict(each(parts))
+        case ("state", str(name)):
+            return State(name)
+        case ("pattern", *parts):
+            return re.compile(*each(parts))
+        case ("screen", bytes(cells)):
+            return from_plain(json.loads(zlib.decompress(cells)))
+        case ("class", str(name)):
+            return _VALUES.get(name, object)
+        case ("value", str(name), *parts):
+            return _build(_VALUES[name], each(parts))
+        case ("error", str(name), *parts):
+            message, fields = each(parts)
+            error = _ERRORS[name](message)
+            vars(error).update((field, fields[field]) for field in _ERROR_FIELDS if field in fields)
+            return error
+    raise ValueError("not a packed value")
+
+
+def checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="surrogatepass"))
+
+
+def _build(kind: type, values: Sequence[object]) -> Any:
+    return kind(**{field.alias: value for field, value in zip(_fields(kind), values, strict=True)})
+
+
+@functools.cache
+def _fields(kind: type) -> list[Any]:
+    return [field for field in attrs.fields(kind) if field.init]

@@ -1,0 +1,191 @@
+"""One login to a host, and the `Host` that makes a new one whenever the last has ended."""
+
+import contextlib
+import os
+import queue
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+import weakref
+from typing import IO, Literal
+
+from .._deadline import Deadline
+from .._errors import SessionUnreachable, ZmxError
+from .._log import logger
+from . import ssh
+from .pipe import BEAT, Pipe
+
+LOGIN = 20.0  # seconds for ssh to connect and for the far process to start
+SILENCE = 10.0  # a link that has said nothing for so long is dead
+SUSPECT = 3 * BEAT  # and after so long, a call whose time is up stops waiting for it
+
+_MOST_PRINTED = 1 << 20  # by a login script
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0  # between logins that fail or do not last
+
+_log = logger(__name__)
+
+
+class Link:
+    """One ssh process, owned by one thread that logs in, writes, and clears up."""
+
+    def __init__(self, destination: ssh.Destination, last: "Link | None") -> None:
+        self._destination = destination
+        self._token = os.urandom(8).hex()
+        self._ours, self._theirs = socket.socketpair()
+        self._dropped = threading.Event()
+        self.pipe = Pipe(self._ours.fileno(), self._ours.fileno(), SILENCE)
+        self.process = os.getpid()
+        #: Whether the login has succeeded or failed. Each queue of `waiting` then gets a None.
+        self.settled = False
+        self.waiting: set[queue.SimpleQueue[None]] = set()
+        #: Why the login failed, and whether another would fail in the same way.
+        self.failure: ZmxError | None = None
+        self.hopeless = False
+        # The PID and token of the latest far process, which the next one must end.
+        self._far: tuple[str, ...] = last._far if last else ()
+        self._went_silent = False
+        self._began = time.monotonic()
+        brief = last and self._began - last._began < LOGIN + 2 * _LONGEST_PAUSE
+        self._pause: float = min(last._next_pause(), _LONGEST_PAUSE) if last and brief else 0.0
+        # A shared connection that has gone silent would swallow the new login too.
+        shared = not (last and last._went_silent)
+        name = f"zmxsession-link-{destination.host}"
+        threading.Thread(target=self._run, args=(shared,), name=name, daemon=True).start()
+
+    @property
+    def over(self) -> bool:
+        return self._dropped.is_set()
+
+    @property
+    def up(self) -> bool:
+        return self.settled and not self.over
+
+    @property
+    def suspect(self) -> bool:
+        return time.monotonic() - self.pipe.last_read > SUSPECT
+
+    def drop(self) -> None:
+        """End the link. Safe in any thread, and harmless in a forked child."""
+        if os.getpid() == self.process and not self.over:
+            self._went_silent = self.suspect
+            self._dropped.set()
+            with contextlib.suppress(OSError):
+                self._ours.shutdown(socket.SHUT_RDWR)
+
+    def _next_pause(self) -> float:
+        return max(2 * self._pause, _FIRST_PAUSE) if self.failure else self._pause / 2
+
+    def _run(self, shared: bool) -> None:
+        host = self._destination.host
+        try:
+            with self._ours, self._theirs, tempfile.TemporaryFile() as errors:
+                if not self._dropped.wait(self._pause):
+                    self._serve(errors, shared)
+        except (OSError, ValueError) as error:
+            self.failure, self.hopeless = self._destination.no_ssh(error), True
+        finally:
+            _log.debug("the link to %s has ended; silent: %s", host, self._went_silent)
+            self.drop()
+            if not self.settled:
+                self.failure = self.failure or SessionUnreachable(f"the login to {host!r} ended")
+                self._settle()
+
+    def _settle(self) -> None:
+        self.settled = True
+        for inbox in self.waiting.copy():
+            inbox.put(None)
+
+    def _serve(self, errors: IO[bytes], shared: bool) -> None:
+        _log.debug("logging in to %s", self._destination.host)
+        process = subprocess.Popen(
+            self._destination.link_command("serve", self._token, *self._far, shared=shared),
+            stdin=self._theirs.fileno(),
+            stdout=self._theirs.fileno(),
+            stderr=errors,
+            # BatchMode does not reach a jump host's ssh, so that gets nowhere to prompt.
+            start_new_session=True,
+            env=os.environ | {"SSH_ASKPASS_REQUIRE": "never"},
+        )
+        self._theirs.close()
+        try:
+            if self._greet(process, errors):
+                self.pipe.on_end = self.drop
+                self.pipe.open(lambda _: None)
+                self._settle()
+                self.pipe.pump(BEAT)
+                self.drop()
+                self.pipe.gateway.join()
+        finally:
+            if process.returncode is None:  # not reaped, so its group is still ours
+                with contextlib.suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+    def _greet(self, process: subprocess.Popen[bytes], errors: IO[bytes]) -> bool:
+        """Read up to the far process's greeting, or else note why there was none."""
+        printed, deadline, status = self.pipe.unread, Deadline(LOGIN), None
+        try:
+            while not (found := ssh.GREETING.search(printed)) and len(printed) < _MOST_PRINTED:
+                self.pipe.fill(deadline.left)
+        except TimeoutError:
+            pass
+        except (EOFError, OSError):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                status = process.wait(0 if self.over else BEAT)
+        if not found:
+            errors.seek(0)
+            self.failure, self.hopeless = self._destination.explain(
+                status,
+                errors.read(_MOST_PRINTED).decode(errors="replace"),
+                printed.decode(errors="replace"),
+            )
+        elif (protocol := found[1].decode(errors="replace")) != ssh.PROTOCOL:
+            self.failure, self.hopeless = self._destination.incompatible(protocol), True
+        else:
+            self._far = (found[2].decode(), self._token)
+            del printed[: found.end()]
+        return self.failure is None
+
+
+class Host:
+    """The link that every `Zmx` for one destination shares. It ends when nothing refers to this."""
+
+    _all: "weakref.WeakValueDictionary[ssh.Destination, Host]" = weakref.WeakValueDictionary()
+    _lock = threading.RLock()  # guards `_all`, and each host's `_link`
+
+    def __init__(self, destination: ssh.Destination) -> None:
+        self.destination = destination
+        self._link: Link | None = None
+        self._ending: weakref.finalize[[], Host] | None = None
+
+    @classmethod
+    def at(cls, destination: ssh.Destination) -> "Host":
+        with cls._lock:
+            return cls._all.setdefault(destination, cls(destination))
+
+    @property
+    def current(self) -> Link | None:
+        """The link, if it is up."""
+        link = self._link
+        return link if link and link.process == os.getpid() and link.up else None
+
+    def link(self) -> Link:
+        """The link that is up or is logging in; a new one if there is none."""
+        with self._lock:
+            link = self._link
+            if link and link.process != os.getpid():  # a forked child leaves its parent's alone
+                link = None
+            if not link or (link.over and link.settled):
+                link = self._link = Link(self.destination, link)
+                if self._ending:
+                    self._ending.detach()
+                self._ending = weakref.finalize(self, link.drop)
+            return link
+
+    def tell(self, verb: Literal["close", "forget"], key: str) -> None:
+        """Have the far process close a handle, or forget any object. No link means no object."""
+        if link := self.current:
+            link.pipe.send((verb, key))

@@ -1,0 +1,361 @@
+"""`Zmx`, `Session`, `Job` and `Events` on another host. Their public members are forwarded."""
+
+import collections
+import contextlib
+import copy
+import functools
+import inspect
+import itertools
+import os
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Self, TypeVar
+
+from .._deadline import TIMEOUT, Deadline
+from .._dialogue.job import Job
+from .._errors import InvalidArgument, SessionExited, SessionUnreachable, ZmxError
+from .._events import Event
+from .._follow import Events
+from .._output.tape import check_position
+from .._screen.screen import Screen
+from .._session import Session
+from .._values import ExitStatus, Match, SessionInfo, State
+from .._zmx import Zmx
+from . import codec, terminal
+from .call import Call, Effect
+from .link import LOGIN, Host
+from .match import Before, far_match
+from .ssh import Destination
+
+_Class = TypeVar("_Class", bound=type)
+
+# A method that is not listed counts as input, which is never repeated.
+_EFFECTS = {
+    **dict.fromkeys(
+        ("connect", "list", "info", "probe", "kill", "resize", "set_labels", "events", "job")
+        + ("screen", "history", "transcript", "wait", "wait_for", "wait_idle", "wait_until"),
+        Effect.NONE,
+    ),
+    "expect": Effect.CONSUMES,
+    "run": Effect.JOB,
+    "start": Effect.JOB,
+    "create": Effect.CREATES,
+    "open": Effect.CREATES,
+}
+
+
+class Proxy:
+    """Names a far object by a key, and by what a new far process needs to make it again."""
+
+    _kind: ClassVar[str]
+    _marked = 0.0  # when `_mark` was taken, by the far clock
+
+    def _bind(self, parent: Any, recipe: Any, mark: int = 0, key: str = "") -> Self:
+        self._parent, self._recipe, self._mark = parent, recipe, mark
+        self._key = key or os.urandom(8).hex()
+        self._host: Host = parent._host if parent else self._host
+        weakref.finalize(self, self._host.tell, "forget", self._key).atexit = False
+        return self
+
+    @property
+    def _session(self) -> "RemoteSession | None":
+        return self._parent and self._parent._session  # type: ignore[no-any-return]
+
+    def _reference(self) -> tuple[Any, ...]:
+        parent = self._parent and self._parent._reference()
+        return ("reference", self._kind, self._key, parent, codec.pack(self._recipe), self._mark)
+
+    def _known_ready(self) -> bool:
+        """Whether `wait_any` need not ask the far host."""
+        return False
+
+    def _twin(self, mark: int) -> Self:
+        """Another far object of the same recipe, on a handle of its own, at `mark`."""
+        twin, parent = copy.copy(self), self._parent
+        return twin._bind(
+            parent._twin(parent._mark) if parent._session else parent, self._recipe, mark
+        )
+
+    def _forward(self, method: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+        """Call the far object's method of the same name. A class method's class is `Session`."""
+        signature, name = _signature(method), method.__name__
+        bound = signature.bind(None, *arguments, **options)
+        limit = signature.parameters.get("timeout") if name != "events" else None
+        default = limit.default if limit else TIMEOUT
+        deadline = Deadline(bound.arguments.get("timeout", default) if limit else default)
+        if not self._session and "timeout" not in bound.arguments:
+            deadline = Deadline(deadline.timeout + LOGIN)
+        # These refuse a timeout that is no longer than their own pause.
+        bound.apply_defaults()
+        pause = bound.arguments.get("quiet", bound.arguments.get("pause", 0))
+
+        def request(delayed: bool) -> tuple[Any, ...]:
+            if delayed and limit and self._session and bound.arguments["timeout"] is not None:
+                bound.arguments["timeout"] = min(deadline.left + 2 * pause, deadline.timeout)
+            return bound.args[1:], bound.kwargs
+
+        target = name if hasattr(type(self), name) else f"zmxsession:Session.{name}"
+        return self._call(target, request, _EFFECTS.get(name, Effect.INPUT), deadline)
+
+    def _ask(self, target: str, *arguments: Any, timeout: float | None = TIMEOUT) -> Any:
+        return self._call(target, lambda _: (arguments, {}), Effect.NONE, Deadline(timeout))
+
+    def _call(
+        self,
+        target: str,
+        request: Callable[[bool], tuple[Any, ...]],
+        effect: Effect,
+        deadline: Deadline,
+    ) -> Any:
+        """`target` is as in `Request.answer`. `request(delayed)` gives its arguments."""
+        session, mark = self._session, self._mark
+        call = Call(self._host, effect, deadline, one_login=not session)
+        asked = request(False)
+
+        def packed() -> tuple[Any, ...]:
+            arguments, options = request(True) if call.delayed else asked
+            functions = [each for each in (*arguments, *options.values()) if callable(each)]
+
+            def special(value: Any) -> Any:
+                if callable(value) and not isinstance(value, type):
+                    if any(value is each for each in functions):
+                        return call.callback(value)
+                    raise InvalidArgument(
+                        "a function such as preexec_fn cannot run on another host"
+                    )
+                return reference(value)
+
+            return target, call.token, call.delayed, codec.pack((self, arguments, options), special)
+
+        def held(key: str, size: int, checksum: int, match: Any) -> Match:
+            again = functools.partial(self._twin(mark).expect, asked[0][0])  # type: ignore[attr-defined]
+            zmx = session._parent  # type: ignore[union-attr]
+            return far_match(codec.unpack(match, {}), Before(zmx, key, size, checksum, again))
+
+        closable = session and not (session._closed and target == "kill")  # as on this machine
+        with session._calling(call) if session and closable else contextlib.nullcontext():
+            reply = call.make(packed, {"object": self._adopt, "held": held})
+        outcome, value, status, marks = reply
+        if session:
+            session._status = session._status or status
+            if isinstance(value, Screen):
+                session.last_screen = value
+        if marks and marks[0] > self._marked:
+            self._marked, self._mark = marks
+        if outcome == "raised":
+            try:
+                raise value
+            finally:
+                del value, reply  # or the traceback keeps the handle open in a cycle
+        return value
+
+    def _adopt(self, kind: str, key: str, description: Any) -> "Proxy":
+        recipe, mark = codec.unpack(description, {})
+        cls = {"session": RemoteSession, "job": RemoteJob, "events": RemoteEvents}[kind]
+        return object.__new__(cls)._bind(self._session or self, recipe, mark, key)
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def reference(value: object) -> tuple[Any, ...] | None:
+    return value._reference() if isinstance(value, Proxy) else None
+
+
+def _forwarding(cls: _Class) -> _Class:
+    """Forward each public method and property that the class does not define itself."""
+
+    def method(local: Callable[..., Any]) -> Any:
+        return functools.wraps(local)(lambda self, /, *a, **k: self._forward(local, *a, **k))
+
+    def attribute(name: str, local: property) -> property:
+        return property(
+            lambda self: self._ask("__getattribute__", name),
+            local.fset and (lambda self, value: self._ask("__setattr__", name, value)),
+            doc=local.__doc__,
+        )
+
+    for name, member in inspect.getmembers_static(cls):
+        if not name.startswith("_") and name not in vars(cls):
+            if isinstance(member, property):
+                setattr(cls, name, attribute(name, member))
+            elif inspect.isfunction(member):
+                setattr(cls, name, method(member))
+    return cls
+
+
+def _from_recipe(name: str) -> Any:
+    return property(lambda self: self._recipe[name])
+
+
+@_forwarding
+class RemoteZmx(Proxy, Zmx):
+    _kind = "zmx"
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        bound = _signature(Zmx.__init__).bind(self, *arguments, **options)
+        bound.apply_defaults()
+        _, *settings = bound.arguments.items()
+        recipe = dict(settings)
+        destination = Destination.checked(*map(recipe.pop, ("host", "ssh", "python")))
+        self.host, self._host = destination.host, Host.at(destination)
+        self._bind(None, recipe)
+
+    def __repr__(self) -> str:
+        return f"Zmx(host={self.host!r})"
+
+    def info(self, name: str, **options: Any) -> SessionInfo:
+        try:
+            return self._forward(Zmx.info, name, **options)  # type: ignore[no-any-return]
+        except SessionUnreachable as error:
+            return SessionInfo(name, State.UNKNOWN, problem=str(error))
+
+    def state(self, name: str, **options: Any) -> State:
+        return self.info(name, **options).state
+
+    def attach(self, name: str, **options: Any) -> None:
+        _signature(Zmx.attach).bind(self, name, **options)
+        terminal.attach(self._host.destination, self._recipe, name, options)
+
+    def _there(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return self._ask(f"{function.__module__}:{function.__qualname__}", *arguments)
+
+    def _join(self, cls: type, how: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+        """`Session.create`, `connect` or `open`, for that class or a subclass of it."""
+        session = self._forward(how, *arguments, **options)
+        session.__class__ = remote_class(cls, RemoteSession)
+        return session
+
+
+@_forwarding
+class RemoteSession(Proxy, Session):
+    _kind = "session"
+    name, created, owner, pid = map(_from_recipe, ("name", "created", "owner", "pid"))
+    last_screen: Screen | None = None
+    _status: ExitStatus | None = None
+
+    def _bind(self, parent: Any, recipe: Any, mark: int = 0, key: str = "") -> Self:
+        self._calls: set[Call] = set()  # changed only in single steps, so it needs no lock
+        self._closed = False
+        return super()._bind(parent, recipe, mark, key)
+
+    def __repr__(self) -> str:
+        return f"<Session {self.name!r} on {self._parent.host!r} pid={self.pid}>"
+
+    @property
+    def _session(self) -> Self:
+        return self
+
+    @contextlib.contextmanager
+    def _calling(self, call: Call) -> Iterator[None]:
+        self._calls.add(call)
+        try:
+            if self._closed:
+                call.cancel()
+            yield
+        finally:
+            self._calls.discard(call)
+
+    def replay(self, since: int = 0, **options: Any) -> Iterator[Any]:
+        bound = _signature(Session.replay).bind(self, since, **options)
+        check_position(since)
+        recorded = _Replay()._bind(self, options, since)
+        take = functools.partial(recorded._take, bound.arguments.get("timeout", TIMEOUT))
+        first = take()  # now, since a replay ends at the moment of the call
+        return itertools.chain([first], iter(take, None)) if first else iter(())
+
+    def _known_ready(self) -> bool:
+        return self._status is not None
+
+    def close(self) -> None:
+        self._closed = True
+        for call in self._calls.copy():
+            call.cancel()
+        self._host.tell("close", self._key)
+
+    def kill(self, **options: Any) -> None:
+        with contextlib.suppress(SessionExited):  # gone already, perhaps by a first attempt
+            self._forward(Session.kill, **options)
+        if self._closed:  # a new link has made it again
+            self.close()
+
+    def wait(self, timeout: float | None = None) -> ExitStatus:
+        return self._status or self._forward(Session.wait, timeout)
+
+    @property
+    def status(self) -> ExitStatus | None:
+        if not self._status and self._host.current:
+            with contextlib.suppress(ZmxError):
+                self._ask("__getattribute__", "status", timeout=0)
+        return self._status
+
+
+@functools.cache
+def remote_class(cls: type, remote: type) -> Any:
+    """`remote`, or for a user's subclass, a class with the user's methods ahead of `remote`'s."""
+    return remote if issubclass(remote, cls) else type(cls.__name__, (cls, remote), {})
+
+
+class _Stream(Proxy):
+    """Items that come in batches, since each request costs a round trip."""
+
+    def _bind(self, parent: Any, recipe: Any, mark: int = 0, key: str = "") -> Self:
+        self._items: collections.deque[Any] = collections.deque()
+        self._ended = False
+        return super()._bind(parent, recipe, mark, key)
+
+    def _known_ready(self) -> bool:
+        return bool(self._items) or self._ended
+
+    def _take(self, timeout: float | None) -> Any:
+        """The next item, or None after the last."""
+        deadline = Deadline(timeout)
+
+        def request(delayed: bool) -> tuple[Any, ...]:
+            return (self._mark, deadline.left if delayed and timeout else timeout), {}
+
+        if not self._items and not self._ended:
+            items, self._mark, self._ended = self._call(":take", request, Effect.CONSUMES, deadline)
+            self._items += items
+        return self._items.popleft() if self._items else None
+
+
+@_forwarding
+class RemoteEvents(_Stream, Events):
+    _kind = "events"
+
+    def __next__(self) -> Event:
+        if (event := self.get(self._recipe["timeout"])) is None:
+            raise StopIteration
+        return event
+
+    def get(self, timeout: float | None = None) -> Event | None:
+        try:
+            return self._take(timeout)  # type: ignore[no-any-return]
+        except SessionUnreachable:
+            if self._parent._closed:
+                return None
+            raise
+
+
+class _Replay(_Stream):
+    _kind = "replay"
+
+
+class _JobText(_Stream):
+    _kind = "text"
+
+
+@_forwarding
+class RemoteJob(Proxy, Job):
+    _kind = "job"
+    id, command = map(_from_recipe, ("id", "command"))
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id} on {self._parent._parent.host!r}>"
+
+    def output(self, timeout: float | None = None) -> Iterator[str]:
+        deadline, text = Deadline(timeout), _JobText()._bind(self, {"timeout": timeout})
+        while piece := text._take(timeout and deadline.left):
+            yield piece
+            text._recipe = {"timeout": timeout and deadline.left}  # for a new link

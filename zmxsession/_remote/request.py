@@ -1,0 +1,127 @@
+"""One request, as the far process answers it."""
+
+import contextlib
+import functools
+import pkgutil
+import time
+from typing import Any
+
+import attrs
+import execnet
+
+from .._deadline import Deadline
+from .._dialogue.job import Job
+from .._dialogue.shell import job_token, token_is_used
+from .._errors import WaitTimeout, ZmxError
+from .._follow import Events
+from .._session import Session
+from .._values import Match
+from .._wait_any import Waiter
+from . import codec
+from .objects import Objects, Take, batches, describe, make, mark_of
+
+_LONG_BEFORE = 16 << 10  # a `Match.before` over this stays here until it is asked for
+_MOVING = ("expect", "ask", "run")  # the calls that move the place where `expect` looks
+
+
+class _CallbackFailed(Exception):
+    """The caller's function raised, or the caller has gone."""
+
+
+class Request:
+    def __init__(self, objects: Objects, channel: execnet.Channel) -> None:
+        self._objects = objects
+        self._channel = channel
+        self._session: Session | None = None  # the handle that the request is about
+
+    def answer(self, target: str, token: str | None, again: bool, packed: Any) -> None:
+        """Call a method, one of the calls below (`:name`), or a function (`module:name`).
+
+        `token` is the id for a job that it starts. With `again`, an earlier link carried it too.
+        """
+        job_token.set(token)
+        token_is_used.set(again)
+        subject = None
+        try:
+            subject, arguments, options = self._unpack(packed)
+            if target.startswith(":"):
+                function = functools.partial(getattr(self, target[1:]), subject)
+            else:
+                function = (
+                    pkgutil.resolve_name(target) if ":" in target else getattr(subject, target)
+                )
+            outcome, value = "returned", self._pack(function(*arguments, **options), target)
+        except _CallbackFailed:
+            outcome, value = "callback failed", None
+        except Exception as error:
+            outcome, value = "raised", self._pack(error, target)
+        session, marks = self._session, None
+        if target in _MOVING and isinstance(subject, Session | Job):
+            # The time puts the replies of several threads in order.
+            marks = time.monotonic(), mark_of(subject)
+        reply = ("list", codec.pack(outcome), value, codec.pack(session and session.status))
+        with contextlib.suppress(OSError):  # the caller has gone
+            self._channel.send((*reply, codec.pack(marks)))
+
+    def take(self, stream: Events | Take, mark: int, timeout: float | None) -> Any:
+        return (batches(stream.get) if isinstance(stream, Events) else stream)(mark, timeout)
+
+    def held(self, _zmx: object, key: str) -> str | None:
+        """A `Match.before` that was held back, unless that was on an earlier link."""
+        return self._objects.find(key)  # type: ignore[no-any-return]
+
+    def wait_any(self, _zmx: object, things: list[Any], timeout: float | None) -> list[int]:
+        """The indexes of the things that are ready. It ends early if the caller leaves."""
+        with Waiter() as waiter:
+            self._channel.setcallback(lambda _: waiter.cancel(), endmarker=None)
+            for index, thing in enumerate(things):
+                try:
+                    thing = self._unpack(execnet.loads(thing))
+                except ZmxError:  # it cannot be made again, as its next call will say at once
+                    waiter.add_check(index, lambda: 0)
+                else:
+                    waiter.add(index, thing)
+            return waiter.wait(Deadline(timeout))
+
+    def _unpack(self, packed: Any) -> Any:
+        return codec.unpack(packed, {"reference": self._resolve, "callback": self._callback})
+
+    def _resolve(self, kind: str, key: str, parent: Any, recipe: Any, mark: int) -> Any:
+        parent = self._unpack(parent)
+        thing = self._objects.get(key, lambda: make(kind, parent, self._unpack(recipe), mark))
+        if isinstance(thing, Session):
+            self._session = self._session or thing
+        return thing
+
+    def _callback(self, index: int) -> Any:
+        def call_back(*arguments: Any) -> bool:
+            try:
+                self._channel.send(codec.pack(("callback", index, arguments)))
+                answer = self._channel.receive()
+            except (OSError, EOFError):
+                raise _CallbackFailed from None
+            if answer == "timeout":
+                raise WaitTimeout("the callback timed out")
+            if answer == "failed":
+                raise _CallbackFailed
+            return bool(answer)
+
+        return call_back
+
+    def _pack(self, value: Any, target: str) -> Any:
+        def special(part: Any) -> Any:
+            if isinstance(part, Session | Job | Events):
+                kind, recipe, mark = describe(part)
+                return (
+                    "object",
+                    kind,
+                    self._objects.add(part),
+                    codec.pack((recipe, mark)),
+                )
+            if isinstance(part, Match) and target == "expect" and len(part.before) > _LONG_BEFORE:
+                key, checksum = self._objects.add(part.before), codec.checksum(part.before)
+                rest = codec.pack(attrs.evolve(part, before=""))
+                return ("held", key, len(part.before), checksum, rest)
+            return None
+
+        return codec.pack(value, special)

@@ -1,0 +1,154 @@
+"""`wait_any`: one thread waits for many sessions, jobs, streams of events and patterns."""
+
+import contextlib
+import functools
+import queue
+from collections.abc import Callable, Iterable
+from math import inf
+from typing import Any, TypeVar
+
+from ._deadline import Deadline
+from ._dialogue.job import Job
+from ._dialogue.shell import QUIET
+from ._errors import InvalidArgument, WaitTimeout, ZmxError
+from ._follow import Events
+from ._output.matching import Patterns, as_tuple
+from ._output.search import Search
+from ._session import Session
+
+_NEXT_TURN = 1e-6  # a search with more to get through lets the other things go first
+
+_Thing = TypeVar("_Thing", bound=Session | Job | Events | tuple[Session, Patterns])
+
+
+def wait_any(things: Iterable[_Thing], timeout: float | None = None) -> list[_Thing]:
+    """Wait until at least one of `things` is ready, and return all that are, in their order.
+
+    A thing is ready when its own blocking call would return or fail at once:
+
+    - a `Session` whose program has ended, for `wait()`;
+    - a `Job` that is done, for `wait()`;
+    - an `Events` that has an event or has ended, for `get()`;
+    - `(session, pattern)` when the pattern is in the output, for `expect(pattern)`.
+
+    So everything on a closed handle is ready. Nothing is consumed. The things may be on any
+    number of hosts, and with none the result is empty. `timeout` is in seconds, or None for no
+    limit. Raises `WaitTimeout` if nothing is ready in time.
+    """
+    deadline, things = Deadline(timeout), list(things)
+    far = {
+        index: thing for index, thing in enumerate(things) if hasattr(subject_of(thing), "_host")
+    }
+    with Waiter() as waiter:
+        for index, thing in enumerate(things):
+            if index not in far:
+                waiter.add(index, thing)
+        if far:
+            from ._remote.waiting import watch
+
+            watch(waiter, far)
+        if things and not (ready := waiter.wait(deadline)):
+            raise WaitTimeout(f"none of {len(things)} things was ready in {deadline}")
+    return [things[index] for index in ready] if things else []
+
+
+def subject_of(thing: Any) -> Any:
+    """The Session, Job or Events that a thing is about."""
+    match thing:
+        case Session() | Job() | Events():
+            return thing
+        case (Session() as session, patterns):
+            as_tuple(patterns)
+            return session
+    raise InvalidArgument("wait_any takes a list of Session, Job, Events or (session, pattern)")
+
+
+class Waiter(contextlib.ExitStack):
+    """Checks each thing at first, and then only when its handle rings or its check asked to.
+
+    A check gives 0 if its thing is ready, and else the seconds until it must be made again.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._checks: dict[int, Callable[[], float]] = {}
+        self._rung: set[int] = set()  # changed only in single steps, so it needs no lock
+        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._cancelled = False
+
+    def add(self, index: int, thing: Any) -> None:
+        """Watch a thing on this machine."""
+        subject = subject_of(thing)
+        reader = subject._shell.reader if isinstance(thing, Job) else subject._reader
+        self.enter_context(reader.listening(functools.partial(self.ring, index)))
+        if isinstance(thing, Events):
+            self.add_check(index, thing._due)
+        elif isinstance(thing, Job):
+            self.add_check(index, _job_check(thing))
+        elif isinstance(thing, Session):
+            self.add_check(index, lambda: 0 if reader.over else inf)
+        else:
+            search = self.enter_context(subject._stream.searching(as_tuple(thing[1])))
+            self.add_check(index, functools.partial(_pattern_due, subject, search))
+
+    def add_check(self, index: int, check: Callable[[], float]) -> None:
+        self._checks[index] = check
+        self.ring(index)
+
+    def ring(self, index: int) -> None:
+        """Have a thing checked again. Any thread may call this, and it never blocks."""
+        if index not in self._rung:
+            self._rung.add(index)
+            self._bell.put(None)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self._bell.put(None)
+
+    def wait(self, deadline: Deadline) -> list[int]:
+        """The indexes of the things that are ready; none after the deadline or `cancel`."""
+        timers: dict[int, Deadline] = {}
+        while not self._cancelled:
+            while not self._bell.empty():
+                self._bell.get()
+            expired, rung, ready = deadline.expired, self._rung.copy(), []
+            self._rung -= rung  # before the checks, so that no change goes unseen
+            for index in sorted(rung.union(each for each in timers if timers[each].expired)):
+                timers.pop(index, None)
+                if not (seconds := self._check(index)):
+                    ready.append(index)
+                elif seconds < inf:
+                    timers[index] = Deadline(seconds)
+            if ready or expired:
+                return ready
+            if not self._cancelled:
+                with contextlib.suppress(queue.Empty):
+                    self._bell.get(timeout=min(each.left for each in (deadline, *timers.values())))
+        return []
+
+    def _check(self, index: int) -> float:
+        try:
+            return self._checks[index]()
+        except ZmxError:  # the thing's own call will raise it at once
+            return 0
+
+
+def _job_check(job: Job) -> Callable[[], float]:
+    """A job whose shell has left, as by `exec`, prints no end. That is looked for in a silence."""
+    shell, seen, silence = job._shell, -1, Deadline(0)
+
+    def check() -> float:
+        nonlocal seen, silence
+        if shell.reader.over or job.done:
+            return 0
+        if seen != (end := shell.reader.output.end):
+            seen, silence = end, Deadline(QUIET)
+        return silence.left or (QUIET if shell.look_for_end(job._record) else inf)
+
+    return check
+
+
+def _pattern_due(session: Session, search: Search) -> float:
+    if session._reader.over or session._stream.look(search, Deadline(0), consume=False):
+        return 0
+    return _NEXT_TURN if search.unfinished else inf
