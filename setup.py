@@ -21,7 +21,6 @@ setup(
         "execnet>=2.1,<3",
         "pexpect>=4.9",
         "psutil>=5.9",
-        "ptyprocess>=0.7",
         "pyghostty==0.1.3",  # exact, since we call the C library that it ships
         "python-dotenv>=1.0",
         "wcwidth>=0.2",

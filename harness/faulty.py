@@ -7,13 +7,13 @@ import sys
 sys.path[:] = {path!r}
 if sys.argv[1] == "version":
     sys.exit(print("zmx 1.1.0"))
-from zmxsession._daemon.builtin import __main__
-from zmxsession._daemon.builtin import daemon
+from zmxsession._daemon.builtin import daemon, start
+from zmxsession._screen.ghostty import library_path
 handle = daemon.Daemon._handle
 daemon.Daemon._handle = lambda self, client, tag, payload: (
     tag == {ignored} or handle(self, client, tag, payload)
 )
-__main__.main("1.0.2", *sys.argv[1:])
+start.main(library_path(), "1.0.2", *sys.argv[1:])
 """
 
 

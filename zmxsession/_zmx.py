@@ -165,15 +165,16 @@ class Zmx:
         """The version, command and environment that start a daemon for such a program."""
         from ._daemon import binary
         from ._daemon.program import STRIPPED, for_daemon
+        from ._screen.ghostty import library_path
 
         allowed = for_daemon(self._environ, program_env)
         env = {key: value for key, value in allowed.items() if key not in STRIPPED}
         env["ZMX_DIR"] = self.socket_dir  # which also settles where the daemon's log is
         if self._builtin:
-            command = binary.builtin(self._builtin)
+            command = binary.builtin(self._builtin, library_path())
             self._directory.check(create=True)
             version = f"{self._builtin}+builtin"
-            return version, tuple(command), env | {"PYTHONPATH": binary.builtin_path()}
+            return version, tuple(command), env
         path = binary.find(self._binary, self._environ)
         self._directory.check(create=True)
         return binary.version(path, env, timeout), (path,), env

@@ -13,6 +13,10 @@ _WAYS_OUT = (
     "install zmx 0.7.0 or newer (https://zmx.sh), or use the built-in daemon: install the extra "
     "`builtin`, and pass Zmx(builtin=True) or set ZMXSESSION_BUILTIN=1"
 )
+_START_BUILTIN = (
+    "import sys; sys.path += sys.argv[1:2]; "
+    "from zmxsession._daemon.builtin.start import main; main(*sys.argv[2:])"
+)
 _versions: dict[tuple[str, int, int], str] = {}
 
 
@@ -67,14 +71,7 @@ def numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
-def builtin(acts_as: str) -> list[str]:
-    return [sys.executable, "-SPm", "zmxsession._daemon.builtin", acts_as]
-
-
-def builtin_path() -> str:
-    """A PYTHONPATH on which the built-in daemon finds what this process finds."""
+def builtin(acts_as: str, library: str) -> list[str]:
+    """`library` is the path of the emulator's."""
     package_home = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    home = os.path.abspath(sys.path[0]) if sys.path and not sys.flags.safe_path else None
-    others = (os.path.abspath(entry) for entry in sys.path)
-    # The script's own folder goes last: a file there must not stand in for a standard module.
-    return os.pathsep.join([*sorted(others, key=lambda entry: entry == home), package_home])
+    return [sys.executable, "-ISc", _START_BUILTIN, package_home, library, acts_as]

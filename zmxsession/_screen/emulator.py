@@ -22,7 +22,7 @@ _LONGEST_SEQUENCE = 64 << 10
 _CANCEL, _IGNORED_STRING = b"\x18", b"\x1b]99999;"
 _CLEAR_HIDDEN_SCREEN = b"\x1b[?47h\x1b[2J\x1b[?47l"
 _WRAPPING = 7  # a mode
-_FEW_PAGES = 1  # byte; ghostty raises it to the screen and one page above, some hundred rows
+_CELL_BYTES, _ROW_CELLS = 9, 16  # the memory of a cell, and that of a row itself, in cells
 _END_PROMPT = b"\x1b]133;D\a"
 # Asked about sizes sent as input (2048) or the mouse in pixels (1016), say that they are unknown.
 # Textual would rely on both, and a person who attaches later may have neither, or other pixels.
@@ -32,27 +32,22 @@ _DISOWNED = {b"\x1b[?%d;2$y" % mode: b"\x1b[?%d;0$y" % mode for mode in (1016, 2
 class Emulator:
     """A terminal without a window. It has no lock: use it from one thread at a time.
 
-    Sizes are (rows, columns). At least `scrollback` rows are kept above the screen, or by default
-    about a page of memory's worth. `on_answer`
-    is called, before `feed` or `resize` returns, with each answer that a terminal would type.
+    Sizes are (rows, columns). About `scrollback` rows are kept above the screen, and always some
+    hundred. `on_answer` is called, before `feed` or `resize` returns, with each answer that a
+    terminal would type.
     """
 
     def __init__(
         self,
         size: tuple[int, int],
         *,
-        scrollback: int | None = None,
+        scrollback: int = 0,
         on_answer: "Callable[[bytes], object] | None" = None,
     ) -> None:
         self._prepare()
         check(self._library.ghostty_terminal_new(None, byref(self.handle), size[1], size[0]))
-        if scrollback is None:
-            # At a limit in bytes ghostty reuses its pages. At one in lines it maps new ones, which
-            # makes a flood seven times as costly.
-            self._set(Option.SCROLLBACK_MAX_BYTES, byref(c_size_t(_FEW_PAGES)))
-        else:
-            self._set(Option.SCROLLBACK_MAX_LINES, byref(c_size_t(scrollback)))
-            self._set(Option.SCROLLBACK_MAX_BYTES, None)
+        self._scrollback = scrollback
+        self._limit_scrollback(size)
         self._set(Option.CONTINUATION_MAX_BYTES, byref(c_size_t(_LONGEST_SEQUENCE)))
         self._set(Option.FOREGROUND, ghostty.Rgb(*FOREGROUND))
         self._set(Option.BACKGROUND, ghostty.Rgb(*BACKGROUND))
@@ -103,6 +98,8 @@ class Emulator:
         """Change the size, and wrap the primary screen's lines anew."""
         if self._number(Data.CURSOR_AT_PROMPT) and self.between_sequences:
             self.feed(_END_PROMPT)  # ghostty can clear a marked prompt, which zmx never does
+        if size[1] > self.size[1]:
+            self._limit_scrollback(size)
         before = self._encode() if size[1] < self.size[1] else b""
         self._resize(size)
         if before and not self._encode():
@@ -210,6 +207,7 @@ class Emulator:
     def _prepare(self) -> None:
         self._library = ghostty.load()
         self.handle = c_void_p()
+        self._scrollback = 0
         self._selection = ghostty.Selection(start=ghostty.GridRef(), end=ghostty.GridRef())
         self._plain = _options(PLAIN)
         self._answers: list[bytes] = []
@@ -255,6 +253,12 @@ class Emulator:
                 self.handle, other.handle = other.handle, self.handle
                 self._configure(self._on_answer)
                 return
+
+    def _limit_scrollback(self, size: tuple[int, int]) -> None:
+        # At a limit in bytes ghostty reuses its pages. At one in lines it maps new ones, which
+        # makes a flood seven times as costly. A limit of 0 would leave no scrollback at all.
+        limit = self._scrollback * (size[1] + _ROW_CELLS) * _CELL_BYTES + 1
+        self._set(Option.SCROLLBACK_MAX_BYTES, byref(c_size_t(limit)))
 
     def _set(self, option: int, value: object) -> None:
         check(self._library.ghostty_terminal_set(self.handle, option, value))

@@ -4,25 +4,59 @@ import contextlib
 import fcntl
 import os
 import select
-import shlex
 import signal
 import socket
 import termios
 import time
 
-from ptyprocess import PtyProcess
-
+from ..._deadline import Deadline
 from ..._errors import UnsupportedDaemon
 from ..._protocol import frames
 from ..._protocol.frames import DEFAULT_SIZE, Dialect, Tag
+from ..._screen import ghostty
 from ..._screen.emulator import Emulator
 from . import rules
 
 _READ = 4096
+_HANG_UP_GRACE = 0.5
 _SCROLLBACK = 10_000
 _MOST_UNSENT = 32 << 20  # a client that falls further behind is dropped; zmx itself has no limit
 _FOCUS_REPORTS = 1004
 _ENDED = select.POLLHUP | select.POLLERR | select.POLLNVAL
+
+
+def serve(
+    version: str,
+    library: str,
+    path: bytes,
+    listening: int,
+    root: int,
+    terminal: int,
+    argv: tuple[str, ...],
+) -> None:
+    """Serve the session whose command is `root`, and clear up after it."""
+    server = socket.socket(fileno=listening)
+    server.setblocking(False)
+    with contextlib.ExitStack() as at_end:
+        at_end.callback(_hang_up, root)
+        clients_closed = at_end.enter_context(contextlib.ExitStack())
+        at_end.callback(server.close)
+        at_end.callback(os.unlink, path)  # first: a closed connection tells that the name is free
+        stop, stopping = os.pipe()
+        os.set_blocking(stopping, False)
+        signal.set_wakeup_fd(stopping)
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        ghostty.load(library)
+        daemon = Daemon(version, server, root, terminal, argv)
+        clients_closed.callback(daemon.close_clients)
+        daemon.serve(stop)
+
+
+def _hang_up(root: int) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(root, signal.SIGHUP)
+        if not any(os.waitpid(root, os.WNOHANG)[0] for _ in Deadline(_HANG_UP_GRACE).polls(0.02)):
+            os.killpg(root, signal.SIGKILL)
 
 
 class Client:
@@ -39,11 +73,17 @@ class Client:
 class Daemon:
     """Acts as zmx of this `version`: 0.7.0, 1.0.1 or 1.0.2."""
 
-    def __init__(self, version: str, server: socket.socket, root: PtyProcess) -> None:
+    def __init__(
+        self, version: str, server: socket.socket, root: int, pty: int, argv: tuple[str, ...]
+    ) -> None:
         self._dialect = Dialect.OLD if version == "0.7.0" else Dialect.V1
         self._has_tail = version == "1.0.2"  # then only clients that subscribe get output
         self._server = server
-        self._root = root
+        self._root, self._pty = root, pty
+        self._command = os.fsencode(" ".join(argv))[:256]
+        self._cwd = b""
+        with contextlib.suppress(FileNotFoundError):
+            self._cwd = os.getcwdb()[:256]
         self._created = int(time.time())
         self._terminal = Emulator(DEFAULT_SIZE, scrollback=_SCROLLBACK)
         self._clients: dict[int, Client] = {}
@@ -54,11 +94,11 @@ class Daemon:
         self._had_terminal = False
         self._attached = False  # whether a terminal was, at the top of the loop
         self._running = True
-        os.set_blocking(root.fd, False)
+        os.set_blocking(pty, False)
 
     def serve(self, stop: int) -> None:
         """Run until the terminal closes, a client says Kill, or `stop` is readable."""
-        pty, server = self._root.fd, self._server.fileno()
+        pty, server = self._pty, self._server.fileno()
         while self._running:
             self._report_focus()
             poll = select.poll()
@@ -97,7 +137,7 @@ class Daemon:
 
     def _read_terminal(self) -> None:
         try:
-            data = os.read(self._root.fd, _READ)
+            data = os.read(self._pty, _READ)
         except BlockingIOError:
             return
         except OSError:
@@ -124,7 +164,7 @@ class Daemon:
     def _write_terminal(self) -> None:
         try:
             while self._queue:
-                del self._queue[: os.write(self._root.fd, self._queue)]
+                del self._queue[: os.write(self._pty, self._queue)]
         except BlockingIOError:
             pass
         except OSError:
@@ -227,18 +267,17 @@ class Daemon:
         leads = self._leader == client.number and rows and columns
         if leads:
             self._terminal.resize((rows, columns))
-            fcntl.ioctl(self._root.fd, termios.TIOCSWINSZ, window)
+            fcntl.ioctl(self._pty, termios.TIOCSWINSZ, window)
             self._restores |= first
             self._had_terminal |= first
         if first and not old:  # 1.0 lays the snapshot out for the new size, and asks for a repaint
             self._reply(client, Tag.OUTPUT, self._terminal.snapshot())
             with contextlib.suppress(OSError):
-                if leads and (group := os.tcgetpgrp(self._root.fd)) > 0:
+                if leads and (group := os.tcgetpgrp(self._pty)) > 0:
                     os.killpg(group, signal.SIGWINCH)
 
     def _info(self) -> bytes:
-        command = os.fsencode(shlex.join(self._root.argv))[:256]
-        cwd = os.fsencode(self._root.launch_dir or "")[:256]
+        command, cwd = self._command, self._cwd
         version = int(self._dialect is Dialect.V1)
         fields = (len(command), len(cwd), command, cwd, self._created, 0, 0, version)
-        return frames.INFO.pack(len(self._clients) - 1, self._root.pid, *fields)
+        return frames.INFO.pack(len(self._clients) - 1, self._root, *fields)

@@ -1,22 +1,26 @@
 """zmx's rules about input, which the built-in daemon must not relax."""
 
-import re
-
 QUEUE_LIMIT = 256 << 10
 
-_ATTRIBUTE_QUERY = re.compile(rb"\x1b\[(>?)0?c")
-_TOKEN = re.compile(rb"\x1b\[([ -?]*)([@-~]?)|\x1b[\]PX^_][^\a\x1b]*\a?|\x1b[ -/]*[0-~]?|([^\x1b])")
+_ANSWERS = dict.fromkeys((b"\x1b[c", b"\x1b[0c"), b"\x1b[?62;22c")
+_ANSWERS |= dict.fromkeys((b"\x1b[>c", b"\x1b[>0c"), b"\x1b[>1;10;0c")
+_TOKEN = rb"\x1b\[([ -?]*)([@-~]?)|\x1b[\]PX^_][^\a\x1b]*\a?|\x1b[ -/]*[0-~]?|([^\x1b])"
 
 
 def attribute_answers(output: bytes) -> bytes:
     """The answers to the device-attribute queries in one read from the terminal."""
-    queries = _ATTRIBUTE_QUERY.findall(output)
-    return b"".join(b"\x1b[>1;10;0c" if secondary else b"\x1b[?62;22c" for secondary in queries)
+    if b"\x1b" not in output or not any(query in output for query in _ANSWERS):
+        return b""
+    import re  # which would slow the start of every session
+
+    return b"".join(_ANSWERS[query] for query in re.findall(rb"\x1b\[>?0?c", output))
 
 
 def is_typing(data: bytes) -> bool:
     """Whether Input takes the lead: keys do, and a terminal's own reports do not."""
-    for token in _TOKEN.finditer(data):
+    import re
+
+    for token in re.finditer(_TOKEN, data):
         parameters, final, byte = token.groups()
         if byte and (byte in b"\r\n\t\b" or b" " <= byte <= b"\x7f"):
             return True
