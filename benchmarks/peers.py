@@ -3,6 +3,7 @@
 A peer starts `sh -c script` at 24×120. `until` takes the source of a regular expression.
 """
 
+import asyncio
 import itertools
 import os
 import re
@@ -13,6 +14,7 @@ import time
 
 import libtmux
 import pexpect
+import tui_test
 
 import zmxsession
 
@@ -54,12 +56,21 @@ class Ours:
             self.session.kill()
 
 
+class OnScreen(Ours):
+    def until(self, source):
+        self.session.wait_for(pattern_of(source), timeout=300)
+
+
 class Builtin(Ours):
     builtin = True
 
 
 class Released(Ours):
     """Version 0.1.0, which had no recorder. `run.py` sets its package."""
+
+
+class ReleasedOnScreen(Released, OnScreen):
+    pass
 
 
 class Pexpect:
@@ -94,6 +105,32 @@ class Spawn(TunedPexpect):
     spawn = zmxsession.spawn
 
 
+class TuiTest:
+    """Its library, whose session ends with the process. It can match only on the screen."""
+
+    def __init__(self, script):
+        self._runner, self._terminal = asyncio.Runner(), tui_test.TuiTest.ephemeral()
+        self._run = self._runner.get_loop().run_until_complete
+        self._run(self._terminal.run("sh", "-c", script, rows=24, cols=120))
+
+    def send(self, data):
+        self._run(self._terminal.write(data.decode()))
+
+    def sendline(self, text):
+        self._run(self._terminal.submit(text))
+
+    def screen(self):
+        return self._run(self._terminal.text())
+
+    def until(self, source):
+        found = self._terminal.get_by_text(source, regex=not source.isalnum())
+        self._run(found.first().wait(timeout=300_000))
+
+    def close(self):
+        with self._runner:
+            self._run(self._terminal.close())
+
+
 class Libtmux:
     """Uses a server that is already running, and one tmux command for each step."""
 
@@ -123,6 +160,11 @@ class Libtmux:
 
     def sendline(self, text):
         self.pane.cmd("send-keys", text, "Enter")
+
+    def send(self, data):
+        tmux, target = ["tmux", "-S", self.server.socket_path], self.pane.pane_id
+        paste = ["load-buffer", "-", ";", "paste-buffer", "-d", "-t", target]
+        subprocess.run([*tmux, *paste], input=data, check=True)
 
     def screen(self):
         return "\n".join(self.pane.capture_pane())

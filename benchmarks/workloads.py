@@ -5,11 +5,12 @@ import functools
 import gc
 import os
 import random
+import resource
+import statistics
 import subprocess
 import sys
 import threading
 import time
-import tracemalloc
 
 import psutil
 from peers import (
@@ -18,19 +19,25 @@ from peers import (
     Commands,
     ControlMode,
     Libtmux,
+    OnScreen,
     Ours,
     Pexpect,
     Released,
+    ReleasedOnScreen,
     Spawn,
+    TuiTest,
     TunedPexpect,
     timed,
     unique,
 )
 
+import zmxsession
+
 NAMES = {
     Ours: "zmxsession", Released: "zmxsession 0.1.0",
     Spawn: "spawn", Builtin: "built-in daemon", Bare: "bare socket",
     ControlMode: "tmux control mode", Libtmux: "libtmux", Commands: "zmx commands",
+    TuiTest: "tui-test", OnScreen: "zmxsession", ReleasedOnScreen: "zmxsession 0.1.0",
     TunedPexpect: "pexpect, tuned", Pexpect: "pexpect, as shipped",
 }  # fmt: skip
 ECHOER = "stty -echo; echo ready; exec cat"
@@ -80,11 +87,24 @@ def converse(peer):
     peer.until(word)
 
 
+def conversing(peer):
+    return mean(lambda: timed(converse, peer))
+
+
 def line():
+    kinds = [kind for kind in NAMES if not issubclass(kind, OnScreen)]
+    yield "Send a line and match the reply", each(kinds, ECHOER, conversing)
+
+
+def seen():
+    kinds = [OnScreen, ReleasedOnScreen, TuiTest, Libtmux]
+    full = f"cat {text_file(2, True)}; {ECHOER}"
     yield (
-        "Send a line and match the reply",
-        each(NAMES, ECHOER, lambda peer: mean(lambda: timed(converse, peer))),
+        "Send a line and see it on the screen, with full scrollback",
+        each(kinds, full, conversing),
     )
+    alternate = "printf '\\033[?1049h'; " + ECHOER  # which never has scrollback
+    yield "The same with no scrollback", each(kinds, alternate, conversing)
 
 
 def flooding(megabytes, rich=False, before=""):
@@ -96,7 +116,7 @@ def to_the_end(peer):
 
 
 def flood():
-    kinds = [Ours, Released, Spawn, Builtin, Bare, ControlMode, TunedPexpect]
+    kinds = [Ours, Released, Spawn, Builtin, Bare, ControlMode, TuiTest, TunedPexpect]
     yield "Match a regular expression after 20 MB", each(kinds, flooding(20), to_the_end)
     yield "The same with colour and Chinese", each(kinds, flooding(20, True), to_the_end)
     yield "The same after 2 MB", each([Ours, Pexpect], flooding(2), to_the_end)
@@ -105,11 +125,54 @@ def flood():
 def scaling():
     sizes = {f"{n} MB": each([Ours], flooding(n), to_the_end)["zmxsession"] for n in (20, 200)}
     yield "Ten times the output", sizes
-    for name, contender in sizes.items():
-        tracemalloc.start()
-        contender()
-        print(f"  peak memory at {name}: {tracemalloc.get_traced_memory()[1] / 2**20:.1f} MiB")
-        tracemalloc.stop()
+    for megabytes in (20, 200):
+        work = f"to_the_end(stack.enter_context(started(Ours, {flooding(megabytes)!r})))"
+        print(f"  memory added at {megabytes} MB: {in_fresh_process(work)}")
+
+
+def in_fresh_process(work):
+    """How much a statement adds to the peak memory of a process that has done nothing else."""
+    source = f"""
+import sys; sys.path += {sys.path!r}
+from workloads import *
+import zmxsession
+def peak(): return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+before = peak()
+with contextlib.ExitStack() as stack: {work}
+print(f"{{peak() - before:.0f}} MiB")
+"""
+    return subprocess.check_output(
+        [sys.executable, "-c", "import re\n" + source], text=True
+    ).strip()
+
+
+def read_from_the_start(name, method):
+    with zmxsession.Session.connect(name, since=0) as session:
+        if method == "transcript":
+            return session.transcript()
+        end, kinds = session.position, [getattr(zmxsession, kind) for kind in method.split()]
+        return next(event for event in session.events(*kinds) if event.position >= end)
+
+
+def resume():
+    ways = {
+        "events of Output": "Output",
+        "with Osc too": "Output Osc",
+        "transcript()": "transcript",
+    }
+    with started(Ours, flooding(32, True)) as peer:
+        to_the_end(peer)
+        name, megabytes = peer.session.name, peer.session.position / 1e6
+        yield (
+            f"Connect, and read {megabytes:.1f} MB of colour and Chinese from the transcript",
+            {
+                title: functools.partial(timed, read_from_the_start, name, way)
+                for title, way in ways.items()
+            },
+        )
+        for title, way in ways.items():
+            memory = in_fresh_process(f"read_from_the_start({name!r}, {way!r})")
+            print(f"  memory added by {title}: {memory}")
 
 
 def watched():
@@ -135,7 +198,7 @@ def create():
         with started(kind, "echo ready; exec cat"):
             return time.perf_counter() - began
 
-    kinds = [Ours, Released, Spawn, Builtin, Libtmux, Commands, TunedPexpect]
+    kinds = [Ours, Released, Spawn, Builtin, TuiTest, Libtmux, Commands, TunedPexpect]
     contenders = {
         NAMES[kind]: functools.partial(mean, functools.partial(first_output, kind))
         for kind in kinds
@@ -164,7 +227,7 @@ def screen():
         converse(peer)
         return timed(peer.screen)
 
-    kinds = [Ours, Released, Builtin, Bare, ControlMode, Libtmux, Commands]
+    kinds = [Ours, Released, Builtin, Bare, ControlMode, TuiTest, Libtmux, Commands]
     yield (
         "Read an unchanged screen",
         each(kinds, ECHOER, lambda peer: mean(lambda: timed(peer.screen))),
@@ -183,26 +246,37 @@ def send():
     data = random.Random(0).randbytes(1 << 19).hex().encode()
     script = f"stty raw -echo; echo ready; head -c {len(data)} >/dev/null; echo done; cat"
     measure = lambda peer: timed(lambda: (peer.send(data), peer.until("done")))  # noqa: E731
-    yield "Send 1 MiB", each([Ours, Spawn, Builtin, Commands, TunedPexpect], script, measure)
+    yield (
+        "Send 1 MiB",
+        each([Ours, Spawn, Builtin, Libtmux, TuiTest, Commands, TunedPexpect], script, measure),
+    )
 
 
-def idle():
+def idle(count=1000):
     us = psutil.Process()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     Ours("cat").close()
     gc.collect()
     before = us.memory_info().rss
-    peers = [Ours("echo ready; exec cat") for _ in range(200)]
+    peers = [Ours("echo ready; exec cat") for _ in range(count)]
     for peer in peers:
         peer.session.wait_for("ready")
-    time.sleep(1)
-    launchers = [psutil.Process(peer.session.pid).parent() for peer in peers]
-    began = time.process_time()
+    time.sleep(2)
+    recorders = [psutil.Process(peer.session.pid).parent() for peer in peers]
+    daemons = [recorder.parent() for recorder in recorders]
+
+    def wakings():
+        return sum(sum(process.num_ctx_switches()) for process in recorders + daemons)
+
+    woken, began = wakings(), time.process_time()
     time.sleep(5)
-    print("\n200 idle sessions")
-    print(f"  processor: {(time.process_time() - began) / 5:.3%} of a core")
-    print(f"  each handle: {(us.memory_info().rss - before) / 200 / 2**20:.2f} MiB")
-    private = max(launcher.memory_full_info().uss for launcher in launchers)
-    print(f"  each launcher: {private / 2**20:.1f} MiB private")
+    print(f"\n{count} idle sessions, for 5 s")
+    print(f"  this process: {(time.process_time() - began) / 5:.3%} of a core")
+    print(f"  wakings of recorders and daemons: {wakings() - woken}")
+    print(f"  each handle: {(us.memory_info().rss - before) / count / 2**20:.2f} MiB")
+    for kind, processes in (("recorder", recorders), ("daemon", daemons)):
+        private = statistics.mean(process.memory_full_info().uss for process in processes)
+        print(f"  each {kind}: {private / 2**20:.1f} MiB private")
     for peer in peers:
         peer.close()
     return ()
@@ -228,4 +302,4 @@ def command():
         )
 
 
-ALL = (line, flood, scaling, watched, create, screen, send, idle, command)
+ALL = (line, seen, flood, scaling, watched, resume, create, screen, send, idle, command)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import zmxsession
 from harness import running
 
 
@@ -47,9 +48,9 @@ def test_a_place_that_cannot_be_written_costs_only_the_files(zmx, pytester):
     result.stdout.fnmatch_lines(["*zmx screen: test-1*", "shown", "(not saved: *"])
 
 
-def modules_after(statement):
+def modules_after(statement, *options):
     source = f"import sys; {statement}; print(*sys.modules)"
-    return set(subprocess.check_output([sys.executable, "-c", source], text=True).split())
+    return set(subprocess.check_output([sys.executable, *options, "-c", source], text=True).split())
 
 
 def test_the_plugin_loads_nothing_else():
@@ -60,4 +61,8 @@ def test_the_plugin_loads_nothing_else():
 def test_slow_imports_wait_until_they_are_needed():
     slow = {"psutil", "pexpect", "pyghostty", "dotenv", "subprocess", "asyncio"}
     assert not slow & modules_after("import zmxsession._cli; from zmxsession import Session")
-    assert not (slow | {"attrs"}) & modules_after("import zmxsession._recorder.supervisor")
+    home = str(Path(zmxsession.__file__).parents[1])
+    recorder = modules_after(
+        f"sys.path += [{home!r}]; import zmxsession._recorder.supervisor", "-IS"
+    )
+    assert not (slow | {"attrs", "re", "typing"}) & recorder

@@ -11,8 +11,8 @@ from .._host.store import Store
 from .._log import logger
 from .._protocol import frames, labels
 from .._protocol.frames import Tag
-from .connection import silent
 from .dial import Identity, redial
+from .stopping import stop_daemon
 
 _log = logger(__name__)
 
@@ -35,15 +35,6 @@ def resize(store: Store, identity: Identity, size: tuple[int, int], deadline: De
         if device.size() in (None, size):
             return True
     return False
-
-
-def stop_daemon(store: Store, identity: Identity, deadline: Deadline) -> None:
-    """Return when this session no longer has the name."""
-    with contextlib.suppress(SessionNotFound):
-        for _ in deadline.polls():  # a closed connection may also have been a `zmx detach`
-            with redial(store.socket, identity, deadline) as connection:
-                connection.send_last((Tag.KILL, b""), deadline=deadline)
-        raise silent(store.socket, f"did not end in {deadline}")
 
 
 def kill(store: Store, identity: Identity, proof: str, ended: float, deadline: Deadline) -> None:

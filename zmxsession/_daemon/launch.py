@@ -27,9 +27,10 @@ from .._protocol import frames, labels, markers
 from .._protocol.frames import PING, Dialect, Frame, Tag
 from . import binary
 from .connection import Connection, DaemonDead, silent
-from .control import resize, stop_daemon
+from .control import resize
 from .dial import dial
 from .program import Program
+from .stopping import stop_daemon
 
 _log = logger(__name__)
 

@@ -12,8 +12,8 @@ import time
 from io import FileIO
 
 from .._daemon.connection import Connection
-from .._daemon.control import stop_daemon
 from .._daemon.dial import dial
+from .._daemon.stopping import stop_daemon
 from .._deadline import Deadline
 from .._errors import ZmxError
 from .._host import mailbox, processes, record
