@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import inspect
 import os
 import shutil
 import signal
@@ -26,6 +27,7 @@ hypothesis.settings.load_profile("seeded")
 _STEERING = ("ZMX_SESSION", "ZMX_SESSION_PREFIX", "ZMXSESSION_BUILTIN")
 _STEERING += ("BACKEND_TYPE", "BOTMUX_SANDBOX", "BOTS_CONFIG")
 _RUN = "ZMXSESSION_TEST_RUN"
+_PATCHING = {"portable", "proxy"}  # fixtures
 _socket_dirs = []
 
 
@@ -95,11 +97,10 @@ def _far_host(tmp_path_factory, _isolated_and_tidy):
 
 
 @pytest.fixture
-def zmx_options(request, daemon_options):
+def zmx_options(request, daemon_options, monkeypatch):
     if not request.config.getoption("--remote"):
         return daemon_options
-    if marker := request.node.get_closest_marker("local"):
-        pytest.skip(f"cannot apply on another host: {marker.args[0]}")
+    _skip_if_local(request, monkeypatch)
     return daemon_options | request.getfixturevalue("_far_host")[0]
 
 
@@ -110,12 +111,11 @@ def zmx(zmx_server, daemon, monkeypatch):
     monkeypatch.setenv("ZMXSESSION_BUILTIN", "0" if daemon == "zmx" else daemon)
     _socket_dirs.append(zmx_server.socket_dir)
     if zmx_server.host:
-        _stay_on_the_host(zmx_server, monkeypatch)
+        _make_default(zmx_server, monkeypatch)
     return zmx_server
 
 
-def _stay_on_the_host(far, monkeypatch):
-    """Makes `far` the default, and skips a test that reaches for what is in the far process."""
+def _make_default(far, monkeypatch):
     for name in ("create", "connect", "open"):
         join = vars(Session)[name].__func__
 
@@ -124,13 +124,20 @@ def _stay_on_the_host(far, monkeypatch):
 
         monkeypatch.setattr(Session, name, classmethod(there))
 
+
+def _skip_if_local(request, monkeypatch):
+    """Skips a test that reaches for what is in the far process."""
+    if marker := request.node.get_closest_marker("local"):
+        pytest.skip(f"cannot apply on another host: {marker.args[0]}")
+    if _PATCHING & {*request.fixturenames} or "setattr(" in inspect.getsource(request.function):
+        pytest.skip("its patch cannot reach another host")
+
     def look_inside(_, name):
         if name.startswith("_") and not name.startswith("__"):
             pytest.skip("it looks inside a handle, which is on another host")
         raise AttributeError(name)
 
     monkeypatch.setattr("zmxsession._remote.proxies.Proxy.__getattr__", look_inside, raising=False)
-    monkeypatch.setattr = lambda *_, **__: pytest.skip("its patch cannot reach another host")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -240,6 +240,7 @@ def test_a_cut_at_any_point_of_kill_still_kills(zmx, zmx_session, proxy):
 
 # From Python 3.14, one such moment lies between opening the file and `with`, before it is locked.
 @pytest.mark.filterwarnings("ignore:unclosed file.*input-:ResourceWarning")
+@pytest.mark.local("each Ctrl-C costs a login")
 def test_ctrl_c_at_any_moment_of_a_send_leaves_the_lock_free(recorded):
     session, so_far = recorded()
     tracebacks = []  # as a REPL keeps them

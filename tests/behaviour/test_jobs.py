@@ -162,6 +162,7 @@ def test_run_works_while_the_recorder_is_stopped(shell, connect):
     assert connect(shell.name).job().wait(10) == Result("ok\n", 0)
 
 
+@pytest.mark.local("the link chooses the token")
 def test_a_job_with_a_token_runs_once(shell, connect):
     reset = job_token.set("0123456789ab")
     try:

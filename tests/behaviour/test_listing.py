@@ -85,6 +85,7 @@ def test_a_forks_version_is_accepted(tmp_path):
 
 
 @pytest.mark.parametrize("variable", ["ZMX_DIR", "XDG_RUNTIME_DIR"])
+@pytest.mark.local("it sets this process's variables")
 def test_an_unusable_directory_names_its_variable(zmx_options, monkeypatch, variable):
     monkeypatch.delenv("ZMX_DIR")
     monkeypatch.setenv(variable, "/dev/null/d")

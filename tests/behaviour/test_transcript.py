@@ -249,6 +249,7 @@ def small_disk(zmx, zmx_options):
 
 
 @pytest.mark.parametrize("filled_by", ["output", "somebody else"])
+@pytest.mark.local("it measures the disk as the handles close")
 def test_a_full_disk_costs_only_recorded_output(small_disk, filled_by):
     program = python("read(1); [say(os.urandom(50).hex()) for _ in range(30000)]; sys.exit(3)")
     with (
@@ -343,6 +344,7 @@ def test_the_screen_follows_resizes_that_nobody_looked_at(start, connect, person
     )
 
 
+@pytest.mark.local("it counts this process's threads")
 def test_the_poller_is_one_thread_for_all_watchers_and_leaves_with_them(start, meanwhile):
     def pollers():
         return [each for each in threading.enumerate() if each.name.startswith("zmxsession-poller")]
@@ -355,6 +357,7 @@ def test_the_poller_is_one_thread_for_all_watchers_and_leaves_with_them(start, m
     eventually(lambda: not pollers())
 
 
+@pytest.mark.local("it reads this process's log")
 def test_logs_tell_decisions_and_hold_no_secret(zmx, caplog, connect):
     caplog.set_level(logging.DEBUG, "zmxsession")
     with Session.create("a", [*BASH, "-s", "hunter2"], extra_env={"K": "hunter2"}) as session:
