@@ -340,3 +340,15 @@ def test_the_ledger_of_version_0_1_0_is_read(tmp_path):
         assert ledger.interrupt == b"a token."
         ledger.escape_pressed()
     assert (tmp_path / "input").read_bytes().startswith(state)
+
+
+@pytest.mark.one_dialect
+def test_a_shell_loses_no_key_right_after_an_interrupt(zmx_session):
+    session = zmx_session(BASH, extra_env={"PS1": "$ "})
+    for number in range(20):
+        session.expect("$ ", 10)
+        session.sendline("read -s -p 'Pass''word:' x")
+        session.expect("Password:", 10)
+        session.interrupt()
+        session.sendline(f"echo $(({number} + 100))")
+        session.expect(f"{number + 100}\n", 10)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from io import FileIO
 
 from .._deadline import Deadline
-from .._errors import DeliveryUnknown, InputRefused, SessionExited
+from .._errors import DeliveryUnknown, InputRefused, SessionExited, ZmxError
 from .._host.device import Device
 from .._host.store import Store, try_lock
 from .._output.reader import Reader
@@ -108,6 +108,11 @@ class Sender:
                 self.await_drawing()
                 modes = self._device.modes()
                 turn.write(modes.interrupt if modes else b"\x03")
+                # bash loses a key that arrives while it is handling the signal.
+                with contextlib.suppress(ZmxError):
+                    self._reader.sync(deadline.within(_DRAW_WAIT))
+                    self._device.unread()  # makes the terminal act on the key now
+                    self.await_drawing()
 
 
 def _write_raw(turn: Turn, data: bytes) -> None:
