@@ -176,6 +176,7 @@ class Front:
             modes=modes,
             watching=watching,
             blocked=blocked,
+            stopped=bool(group and watching is None and processes.is_stopped(group)),
             pending=bool(unread) or group != device.foreground(),
             stage=shell.stage,
             line=read_line(screen, typed_on=typed_on, prompts=tuple(self._prompts)),

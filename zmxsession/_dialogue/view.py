@@ -49,6 +49,8 @@ class View:
     watching: bool | None
     #: Whether it is doing so in a plain `read`, and so does nothing else meanwhile.
     blocked: bool
+    #: Whether a signal has stopped it, which hides what it was waiting for.
+    stopped: bool
     #: Whether some input has yet to be read or, behind a relay, to be answered.
     pending: bool
     stage: Stage
@@ -94,7 +96,8 @@ class View:
         """Whether the job may only pass input on, so that the device says nothing of its reader."""
         if self.modes is None:
             return True
-        return self.modes.transparent and (self.program in _RELAYS or self.watching is None)
+        may_select = self.watching is None and not self.stopped
+        return self.modes.transparent and (self.program in _RELAYS or may_select)
 
     @property
     def prompt(self) -> str:
@@ -173,7 +176,7 @@ class View:
             return 0
         if watching and (self.canonical or self.blocked):
             return 0
-        has_editor = self.quotes or (not self.blank and (self.bracketed or self.full_screen))
+        has_editor = self.quotes or (self.full_screen and not self.blank)
         if self.canonical or ((self.blank or self.relayed) and not has_editor):
             return _DRAWING if familiar else unproved
         return _DRAWING
