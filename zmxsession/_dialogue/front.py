@@ -177,7 +177,7 @@ class Front:
             watching=watching,
             blocked=blocked,
             stopped=bool(group and watching is None and processes.is_stopped(group)),
-            pending=bool(unread) or group != device.foreground(),
+            pending=bool(unread) or (group, modes) != (device.foreground(), device.modes()),
             stage=shell.stage,
             line=read_line(screen, typed_on=typed_on, prompts=tuple(self._prompts)),
             blank=not screen.text.strip(),

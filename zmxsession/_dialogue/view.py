@@ -51,7 +51,8 @@ class View:
     blocked: bool
     #: Whether a signal has stopped it, which hides what it was waiting for.
     stopped: bool
-    #: Whether some input has yet to be read or, behind a relay, to be answered.
+    #: Whether some input has yet to be read or, behind a relay, to be answered; or the job or its
+    #: modes changed during the look.
     pending: bool
     stage: Stage
     #: None if the screen has no text cursor.
