@@ -5,25 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from signal import NSIG
 from typing import TYPE_CHECKING, Literal, Self, Unpack
 
-from ._daemon import control
 from ._daemon.connection import Connection
 from ._daemon.locate import locate
 from ._deadline import TIMEOUT, Deadline
-from ._dialogue import waits
-from ._dialogue.ask import Asker
-from ._dialogue.exclusion import DialogueLock
-from ._dialogue.front import Front
-from ._dialogue.idle import Idler
-from ._dialogue.job import Job
-from ._dialogue.marks import ShellMarks
-from ._dialogue.result import Result
-from ._dialogue.shell import Shell
-from ._dialogue.submit import Submitter
 from ._errors import (
     InvalidArgument,
     SessionExists,
@@ -32,36 +20,30 @@ from ._errors import (
     SessionUnreachable,
     WaitTimeout,
 )
-from ._events import Gap, Output, Resized
 from ._host import processes
-from ._host.device import Device
 from ._host.record import Record
 from ._host.store import Store
 from ._input import keys
 from ._input.inputs import encode
-from ._input.mouse import Mouse, Target
-from ._input.queries import Answerer
-from ._input.sender import Sender
 from ._output.matching import Pattern, Patterns, as_tuple
-from ._output.reader import Reader
-from ._output.stream import Stream
-from ._output.tape import Tape, check_position
+from ._output.tape import check_position
 from ._protocol import labels as label_rules
 from ._protocol.frames import DEFAULT_SIZE, FORMATS, Tag
-from ._screen.ghostty import library_path
-from ._screen.links import only_web_links
-from ._screen.mirror import Mirror
-from ._screen.poller import Poller
-from ._screen.screen import Screen
-from ._screen.styles import Style
-from ._screen.waiting import ScreenWaits
 from ._shortages import explains_shortages
 from ._values import ExitStatus, Match, Size
+from ._wiring import Wiring
 from ._zmx import Zmx, on_its_host
 
 if TYPE_CHECKING:
     from ._daemon.program import Argument, Startup
+    from ._dialogue.job import Job
+    from ._dialogue.result import Result
+    from ._events import Gap, Output, Resized
     from ._follow import Events
+    from ._input.mouse import Target
+    from ._protocol.marks import JobRecord
+    from ._screen.screen import Screen
+    from ._screen.styles import Style
 
 Timeout = float | None
 
@@ -69,7 +51,7 @@ _KEEP = 32 << 20
 
 
 @explains_shortages
-class Session:
+class Session(Wiring):
     """A handle on one session, from `create`, `connect` or `open`. Every method is thread-safe.
 
     A timeout never stops the program, and neither does closing the handle.
@@ -88,29 +70,7 @@ class Session:
             if isinstance(source, Record)
             else label_rules.program_pid(source.labels, source.info.root)
         )
-        self._store = store
-        reader = self._reader = Reader(store, source)
-        tape = self._tape = Tape(reader, store, created=self.created)
-        device = self._device = Device(reader.identity[0], reader.proof)
-        self._mirror = Mirror(reader, tape, device, created_at)
-        poller = self._poller = Poller(reader, self._mirror, store.name)
-        sender = self._sender = Sender(reader, device, store)
-        self._answerer = Answerer(store, reader, tape, self._mirror, sender)
-        if tape.generation() is None:
-            reader.on_output = self._answerer.note
-        reader.start()
-        self._since: int | None = None  # the offset that events start from, if one was chosen
-        self._stream = Stream(self._reader, self._tape, 0)
-        marks = ShellMarks(self._reader, self._tape, created=created_at is not None)
-        dialogue = DialogueLock(reader, store)
-        front = self._front = Front(reader, tape, device, poller, sender, marks, self.pid)
-        self._shell = Shell(reader, tape, device, poller, sender, front, marks, dialogue)
-        self._submitter = Submitter(reader, device, sender, front)
-        self._asker = Asker(reader, tape, device, sender, front, dialogue)
-        self._idler = Idler(reader, device, poller, sender.last_input, front)
-        self._screen_waits = ScreenWaits(reader, poller)
-        self._mouse = Mouse(reader, poller, sender, device)
-        weakref.finalize(self, self._reader.stop)
+        super().__init__(store, source, self.pid, created_at)
 
     def __repr__(self) -> str:
         return f"<Session {self.name!r} pid={self.pid}>"
@@ -142,6 +102,7 @@ class Session:
         """Start `argv` in a new session. `env` replaces the environment; `extra_env` adds to it."""
         from ._daemon.launch import launch
         from ._daemon.program import Program, Startup, inherited
+        from ._screen.ghostty import library_path
 
         deadline, zmx = Deadline(timeout), zmx or Zmx()
         store = zmx._store(name)
@@ -213,13 +174,12 @@ class Session:
 
     def close(self) -> None:
         """Let go of the session. The program lives on."""
-        self._reader.stop()
-        self._reader.join()
-        self._poller.join()
-        self._answerer.join()
+        self._stop()
 
     def kill(self, *, timeout: Timeout = TIMEOUT) -> None:
         """End every process of the terminal's session, and return when the name is free."""
+        from ._daemon import control
+
         reader, deadline = self._reader, Deadline(timeout)
         ended = reader.ended or time.time()
         control.kill(self._store, reader.identity, reader.proof, ended, deadline)
@@ -258,6 +218,7 @@ class Session:
 
     def resize(self, rows: int, columns: int, *, timeout: Timeout = TIMEOUT) -> bool:
         """Set the size. Returns False, and changes nothing, while a person's terminal leads."""
+        from ._daemon import control
         from ._daemon.program import check_size
 
         size, deadline = check_size((rows, columns)), Deadline(timeout)
@@ -404,9 +365,13 @@ class Session:
 
     def expect(self, pattern: Patterns, timeout: Timeout = TIMEOUT) -> Match:
         """Wait for literal text or a compiled pattern in the output, and consume up to it."""
-        return waits.expect(
-            self._reader, self._poller, self._stream, as_tuple(pattern), Deadline(timeout)
-        )
+        patterns, deadline, stream = as_tuple(pattern), Deadline(timeout), self._stream
+        with stream.searching(patterns) as search:
+            if match := stream.wait(search, deadline):
+                return match
+            is_hopeless = self._reader.over or search.unfinished
+            hint = "" if is_hopeless else self._screen_waits.hint(patterns)
+            raise stream.failure(search, deadline, hint)
 
     def wait_for(
         self,
@@ -468,7 +433,7 @@ class Session:
         """
         deadline = Deadline(timeout)
         record = self._shell.start(encode(command), deadline)
-        result = Job(self._shell, record, command, escapes, self._size)._collect(deadline)
+        result = self._job(record, command, escapes)._collect(deadline)
         self._stream.skip_to(self._shell.marks.offset_behind(record))
         return result
 
@@ -485,7 +450,7 @@ class Session:
         deadline = Deadline(timeout)
         record = self._shell.start(encode(command), deadline)
         self._shell.await_start(record, deadline.at_least(1))
-        return Job(self._shell, record, command, escapes, self._size)
+        return self._job(record, command, escapes)
 
     def job(
         self, id: str | None = None, *, escapes: bool = False, timeout: Timeout = TIMEOUT
@@ -496,10 +461,12 @@ class Session:
         answer in `timeout` seconds.
         """
         record = self._shell.marks.look_up(id, Deadline(timeout))
-        return Job(self._shell, record, None, escapes, self._size) if record else None
+        return self._job(record, None, escapes) if record else None
 
-    def _size(self) -> Size:
-        return self.size
+    def _job(self, record: JobRecord, command: str | None, escapes: bool) -> Job:
+        from ._dialogue.job import Job
+
+        return Job(self._shell, record, command, escapes, lambda: self.size)
 
     def screen(self, *, fresh: bool = False, timeout: Timeout = TIMEOUT) -> Screen:
         """The last screenful. With `fresh`, it is captured anew even if nothing was printed."""
@@ -512,6 +479,8 @@ class Session:
 
     def history(self, format: str = "plain", *, timeout: Timeout = TIMEOUT) -> str:
         """The scrollback and the screen, as "plain" text, "vt" sequences or an "html" fragment."""
+        from ._screen.links import only_web_links
+
         if format not in FORMATS:
             raise InvalidArgument(f"format {format!r}: use one of {', '.join(FORMATS)}")
         text = self._poller.history(format, Deadline(timeout)).decode(errors="replace")
@@ -568,7 +537,6 @@ class Session:
             with contextlib.ExitStack() as on_failure:
                 on_failure.callback(self.close)
                 self._since = self._tape.offset_of(since, deadline)
-                self._stream = Stream(self._reader, self._tape, self._since)
                 on_failure.pop_all()
         return self
 

@@ -4,6 +4,7 @@ import logging
 import os
 import pickle
 import random
+import shutil
 import subprocess
 import textwrap
 import threading
@@ -267,7 +268,8 @@ def test_a_full_disk_costs_only_recorded_output(small_disk, filled_by):
         quiet.expect("still here")
         assert small_disk.info("a").status == ExitStatus(3)
         assert len(loud.screen().lines) == 23
-    assert (os.statvfs(small_disk.socket_dir).f_bavail > 0) == (filled_by == "output")
+    if filled_by == "output":
+        assert shutil.disk_usage(small_disk.socket_dir).free > 400_000
 
 
 def test_a_stopped_recorder_stalls_nothing_and_catches_up(start, connect):

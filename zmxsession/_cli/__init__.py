@@ -16,6 +16,8 @@ from .. import ZmxError, __version__
 from . import drive, manage, view, visual
 from .shared import printable
 
+_COLLECT_AFTER = 50_000  # new objects; importing makes many, and no garbage
+
 
 @contextlib.contextmanager
 def _failures_as_exit_codes() -> Iterator[None]:
@@ -52,6 +54,7 @@ class _Group(click.Group):
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         _mend_streams()
+        gc.set_threshold(_COLLECT_AFTER)
         try:
             with _failures_as_exit_codes():
                 return super().main(*arguments, **options)

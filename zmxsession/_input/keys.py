@@ -1,10 +1,15 @@
 """Key names, as tmux spells them, and pasted text, encoded as the program has asked."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from .._errors import InvalidArgument
-from .._screen.emulator import Emulator
+
+if TYPE_CHECKING:
+    from .._screen.emulator import Emulator
 
 ESCAPE = b"\x1b"
 PASTE_START = b"\x1b[200~"

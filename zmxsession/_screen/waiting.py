@@ -11,10 +11,23 @@ from . import finding, styles
 from .poller import Poller
 from .screen import Screen, shown
 
+_HINT_WAIT = 0.1
+
 
 class ScreenWaits:
     def __init__(self, reader: Reader, poller: Poller) -> None:
         self._reader, self._poller = reader, poller
+
+    def hint(self, patterns: tuple[Pattern, ...]) -> str:
+        """What to tell somebody who expected these in the output, in vain."""
+        try:
+            visible = self._poller.screen(Deadline(_HINT_WAIT)).find(patterns)
+        except WaitTimeout:
+            return " The daemon is slow to give the screen; for text already there, use wait_for()."
+        except SessionExited:
+            return ""
+        advice = " It is on the screen: expect() sees only new output, so use wait_for()."
+        return advice if visible else ""
 
     def until(self, predicate: Callable[[Screen], object], deadline: Deadline) -> Screen:
         for screen in self._poller.watch(deadline):
