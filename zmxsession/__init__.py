@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from ._wait_any import wait_any
     from ._zmx import Zmx
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Session", "Job", "Zmx", "Startup", "spawn", "wait_any", "botmux", "write_asciicast",

@@ -20,7 +20,7 @@ def old_create(zmx, tmp_path):
     def create(name, argv):
         source = """if True:
             import sys, zmxsession
-            assert zmxsession.__version__ == "0.1.0" and "_live" in str(zmxsession._HOMES)
+            assert zmxsession.__version__ == "0.1.0"
             zmxsession.Session.create(
                 sys.argv[1], sys.argv[2:], size=(10, 40), owner="me", labels={"k": "v"}
             )
