@@ -287,6 +287,15 @@ def test_a_stopped_recorder_stalls_nothing_and_catches_up(start, connect):
     assert other.transcript().endswith("x\n<done>")
 
 
+def test_a_screen_that_the_recorder_could_not_give_becomes_exact_later(start, connect):
+    session = start(PRINTS, size=(5, 20))
+    printed(session, "\x1b]2;title\a" + "\r\n".join("abcdefgh") + "\x1b[H\x1b[2Jkept")
+    with wire.frozen(wire.recorder_of(session)):
+        other = connect(session.name)
+        other.screen()
+    assert other.wait_until(lambda screen: screen.title == "title", 10) == session.screen()
+
+
 def test_a_killed_recorder_stalls_nothing(start, connect):
     session = start(
         raw("signal.signal(signal.SIGHUP, signal.SIG_IGN); say('deaf')\nwhile True: say(read(1))")

@@ -5,6 +5,7 @@ starts again after a gap or a resize, and when that is cheaper than catching up.
 """
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator
 
@@ -15,7 +16,6 @@ from .._host import mailbox
 from .._host.device import Device
 from .._host.lock import Lock
 from .._log import logger
-from .._output.alignment import RecorderSilent
 from .._output.reader import Reader
 from .._output.tape import Tape
 from .._protocol import frames
@@ -29,6 +29,7 @@ _log = logger(__name__)
 
 _FEED = 256 << 10  # at one time; a mirror that is further behind asks the recorder instead
 _RECORDER_PATIENCE = 5.0
+_RETRY_PAUSE, _RETRY_PATIENCE = 0.5, 0.1  # for a recorder that has been silent
 _UPDATING = 2026  # the mode of a synchronized update, during which the screen is half drawn
 _UPDATE_BEGINS, _UPDATE_ENDS = b"\x1b[?2026h", b"\x1b[?2026l"
 _LONGEST_UPDATE = 1.0  # after which a terminal shows the screen anyway
@@ -48,6 +49,7 @@ class Mirror:
         self._replica: Replica | None = None
         self._offset = 0  # how far the replica has been fed
         self._generation: int | None = 0
+        self._retry_at = math.inf  # when to ask a recorder again that did not answer
         self._is_final = False
         self._shown: Screen | None = None  # the replica as it is now, once that has been taken
         self._update_began: float | None = None
@@ -127,6 +129,8 @@ class Mirror:
             or (generation is not None and end - self._offset > _FEED)
         ):
             replica = self._start_again(generation, deadline)
+        elif time.monotonic() > self._retry_at:
+            replica = self._from_recorder(deadline.within(_RETRY_PATIENCE)) or replica
         while self._offset < end:
             data, offset = self._tape.read(self._offset, min(end - self._offset, _FEED))
             if data is None:
@@ -147,27 +151,25 @@ class Mirror:
         return replica
 
     def _start_again(self, generation: int | None, deadline: Deadline) -> Replica:
-        found = None
-        if generation is not None:
-            with contextlib.suppress(RecorderSilent):
-                patience = deadline.within(min(_RECORDER_PATIENCE, deadline.left * 0.75))
-                found = self._tape.consult([mailbox.STATE], patience)
-        if found:
-            offset, reply = found
-            self._size = (int(reply["rows"]), int(reply["columns"]))
-            replica, generation = Replica.restore(reply.get, self._size), int(reply["generation"])
-        else:
-            offset, replica = self._from_daemon(deadline)
-        _log.debug("the screen starts again from the %s", "recorder" if found else "daemon")
-        self._replica, self._offset, self._generation, self._shown = (
-            replica,
-            offset,
-            generation,
-            None,
-        )
-        return replica
+        patience = deadline.within(min(_RECORDER_PATIENCE, deadline.left * 0.75))
+        replica = None if generation is None else self._from_recorder(patience)
+        _log.debug("the screen starts again from the %s", "recorder" if replica else "daemon")
+        return replica or self._from_daemon(generation, deadline)
 
-    def _from_daemon(self, deadline: Deadline) -> tuple[int, Replica]:
+    def _from_recorder(self, deadline: Deadline) -> Replica | None:
+        try:
+            found = self._tape.consult([mailbox.STATE], deadline)
+        except WaitTimeout:
+            self._retry_at = time.monotonic() + _RETRY_PAUSE
+            return None
+        self._retry_at = math.inf
+        if not found:
+            return None
+        offset, reply = found
+        self._size = (int(reply["rows"]), int(reply["columns"]))
+        return self._adopt(Replica.restore(reply.get, self._size), offset, int(reply["generation"]))
+
+    def _from_daemon(self, generation: int | None, deadline: Deadline) -> Replica:
         reader = self._reader
         while True:
             with contextlib.suppress(LinkLost):
@@ -175,8 +177,16 @@ class Mirror:
                 (reply,) = reader.post(frames.screen_request(reader.dialect), deadline=deadline)
                 vt = reader.result(reply, deadline)
                 if size == self.size():
-                    is_history = reader.dialect is Dialect.OLD
-                    return reply.offset, Replica.from_daemon(vt, size, is_history=is_history)
+                    replica = Replica.from_daemon(
+                        vt, size, is_history=reader.dialect is Dialect.OLD
+                    )
+                    return self._adopt(replica, reply.offset, generation)
+
+    def _adopt(self, replica: Replica, offset: int, generation: int | None) -> Replica:
+        self._replica = self._shown = None  # in case Ctrl-C strikes before the last line
+        self._offset, self._generation = offset, generation
+        self._replica = replica
+        return replica
 
     def _final(self, deadline: Deadline) -> Replica:
         ended = self._reader.final(deadline)
