@@ -69,3 +69,12 @@ def test_the_transcript_has_more_than_the_scrollback_holds(zmx_session, connect)
     session.expect("30000\n")
     whole = "".join(f"{number}\n" for number in range(1, 30_001))
     assert session.transcript() == connect(session.name).transcript() == whole
+
+
+@pytest.mark.one_dialect
+@pytest.mark.parametrize("number", [0, 30_000])
+def test_a_size_that_no_terminal_has_is_not_followed(start, connect, number):
+    session = start(["sh", "-c", f"stty rows {number} cols {number}; echo ready; read x"])
+    for handle in session, connect(session.name):
+        screen = handle.screen()
+        assert (screen.text, screen.size, handle.transcript()) == ("ready", (24, 120), "ready\n")

@@ -64,8 +64,14 @@ DETECT = bytes.fromhex("06 01 00 00 00 00 00 00 00")
 _OLD_HEADER = struct.Struct("<BI3x")
 _V1_HEADER = struct.Struct("<BBHI")
 _HEADER_SIZE = 8
+_MOST_CELLS = 2000 * 2000  # the largest size that can be asked for
 _LONGEST_FRAME = 1 << 28
 _UNASKED = frozenset({Tag.OUTPUT, Tag.RESIZE, Tag.SWITCH, Tag.TASK_COMPLETE})
+
+
+def is_drawable(size: tuple[int, int]) -> bool:
+    """Whether to follow a size. With `stty`, a program can claim any, which no daemon takes up."""
+    return 0 < size[0] * size[1] <= _MOST_CELLS
 
 
 def unsupported(reason: str) -> UnsupportedDaemon:

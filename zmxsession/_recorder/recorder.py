@@ -151,7 +151,7 @@ class Recorder:
             return  # the daemon has gone
         rows, columns, width, height = frames.WINDOW.unpack(window)
         self._answers.note_pixels((width, height))
-        if (rows, columns) != self.size and rows and columns:
+        if (rows, columns) != self.size and frames.is_drawable((rows, columns)):
             self.size = (rows, columns)
             self.replica.emulator.resize(self.size)
             self.writer.note_size()

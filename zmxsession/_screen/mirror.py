@@ -59,8 +59,8 @@ class Mirror:
     def size(self) -> Size:
         if self._reader.record:
             return self._reader.record.size
-        if not self._reader.over:
-            self._size = self._device.size() or self._size
+        if not self._reader.over and (size := self._device.size()) and frames.is_drawable(size):
+            self._size = size
         return self._size
 
     def assume_size(self, size: Size) -> None:
