@@ -39,6 +39,15 @@ def test_an_ending_that_nobody_saw_is_on_record(record, zmx, connect):
     assert (record.stat().st_mode & 0o777, record.parent.stat().st_mode & 0o777) == (0o600, 0o700)
 
 
+def test_the_status_outlasts_a_cleaner_of_temporary_files(start, zmx):
+    session = start(python("say('ready'); read(1); sys.exit(3)"))
+    session.transcript()
+    for path in filter(Path.is_file, Path(zmx.socket_dir, ".zmxsession").rglob("*")):
+        path.unlink()
+    session.sendline()
+    assert session.wait(10) == ExitStatus(3)
+
+
 def test_kill_clears_the_record(record, zmx, connect):
     connect("a").kill()
     assert (zmx.state("a"), files_of(zmx)) == (State.MISSING, [])
