@@ -10,7 +10,7 @@ from ._events import Event, Exited, Gap, Osc, Output, ScreenAppended, ScreenRese
 from ._output import osc
 from ._output.reader import Reader
 from ._output.splitter import Splitter
-from ._output.tape import Tape
+from ._output.tape import Tape, caller
 from ._screen.growth import Growth
 from ._screen.poller import Poller
 from ._shortages import explains_shortages
@@ -69,7 +69,14 @@ class Events:
         Raises `WaitTimeout` if none comes within `timeout` seconds, and `SessionExited` after the
         last event of a session whose daemon crashed.
         """
-        deadline, reader = Deadline(timeout), self._reader
+        token = caller.set(deadline := Deadline(timeout))
+        try:
+            return self._get(deadline)
+        finally:
+            caller.reset(token)
+
+    def _get(self, deadline: Deadline) -> Event | None:
+        reader = self._reader
         present = self._tape.end  # even with no time to wait, what has come is looked at
         while not self._ready and not self._finished and not reader.closed:
             over, behind = reader.over, self._offset < self._tape.end
@@ -98,6 +105,8 @@ class Events:
             if event := self.get(0):
                 self._ready.appendleft(event)
         except WaitTimeout:
+            if self._offset < self._tape.end or self._reader.over:  # it waited for the recorder
+                return _SOONEST
             if self._growth:
                 return max(self._growth.due(self._offset, behind=False, over=False), _SOONEST)
             return math.inf
@@ -111,12 +120,14 @@ class Events:
 
     def _read(self) -> None:
         position = self._tape.position_of(self._offset)
-        data, self._offset = self._tape.read(self._offset, _READ)
+        data, offset = self._tape.read(self._offset, _READ)
         if data is not None:
+            self._offset = offset
             self._add(self._splitter.feed(data, position))
             return
-        self._add(self._splitter.interrupt(position))
-        self._add([Gap(position=self._position())])
+        gap = Gap(position=self._tape.position_of(offset))  # first, since this may time out
+        self._offset = offset
+        self._add([*self._splitter.interrupt(position), gap])
         if self._growth:
             self._growth.start_again()
 

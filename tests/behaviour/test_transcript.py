@@ -30,6 +30,7 @@ from zmxsession import (
     WaitTimeout,
     Zmx,
 )
+from zmxsession._host import processes
 
 PRINTS = raw("while True: os.write(1, read_until(b'.')[:-1])")
 
@@ -285,6 +286,24 @@ def test_a_stopped_recorder_stalls_nothing_and_catches_up(start, connect):
             other.transcript(timeout=0.1)
     assert other.position == session.position
     assert other.transcript().endswith("x\n<done>")
+
+
+@pytest.mark.one_dialect
+def test_a_slow_recorder_neither_stretches_a_timeout_nor_makes_a_gap(start, connect, monkeypatch):
+    monkeypatch.setattr(processes, "is_stopped", lambda _: False)  # so it seems to be only slow
+    session = start(raw("read(1); say('first'); os.write(1, b'.' * (9 << 20)); say(); read(1)"))
+    with wire.frozen(wire.recorder_of(session)):
+        other = connect(session.name)
+        events = other.events(Output, Gap)
+        session.send("x")
+        eventually(lambda: session._tape.end > 9 << 20, 60)
+        with pytest.raises(WaitTimeout, match="recorder"):
+            events.get(0)
+        with pytest.raises(WaitTimeout, match="did not get through"):
+            session.expect("first", 0)
+    assert not session.expect("first").dropped
+    event = events.get(30)
+    assert (event.data[:5], event.position) == (b"first", len(b"ready\r\n" + event.data))
 
 
 def test_a_screen_that_the_recorder_could_not_give_becomes_exact_later(start, connect):

@@ -14,6 +14,7 @@ from .held import SHOWN, HeldText
 from .matching import Pattern
 from .reader import Reader
 from .search import SHORT, Search
+from .tape import caller
 
 _log = logger(__name__)
 
@@ -86,6 +87,16 @@ class Stream:
 
     def look(self, search: Search, deadline: Deadline, consume: bool = True) -> Match | None:
         """The first match in the output that has come so far."""
+        token = caller.set(deadline)
+        try:
+            return self._look(search, deadline, consume)
+        except WaitTimeout:  # the recorder has yet to store what the handle no longer holds
+            search.unfinished = True
+            return None
+        finally:
+            caller.reset(token)
+
+    def _look(self, search: Search, deadline: Deadline, consume: bool) -> Match | None:
         text, arrived = self._text, self._tape.end
         with self._lock:  # a short reply is the usual case, and needs no record of progress
             first = max(text.consumed, search.floor)

@@ -12,6 +12,8 @@ import contextlib
 import math
 import os
 import time
+from collections.abc import Callable
+from contextvars import ContextVar
 
 from .._deadline import Deadline
 from .._errors import InvalidArgument, SessionExited, SessionUnreachable, WaitTimeout
@@ -26,6 +28,11 @@ _PATIENCE = 5.0  # for a recorder that is running, when live output is waiting b
 _RECHECK = 0.25  # how long a shift is trusted without a look at the recorder's generation
 _UNRECORDED = 1 << 52  # positions stay below 2**53, which JSON carries exactly
 _NOWHERE = -(1 << 62)  # the offset of a position that names no output
+_GRACE = 0.25  # for the recorder, however short the caller's timeout
+
+#: The deadline of the call on whose behalf this thread reads, through however many layers. If it
+#: passes while the recorder is awaited, `read` and `position_of` raise WaitTimeout.
+caller: ContextVar[Deadline | None] = ContextVar("caller", default=None)
 
 
 def check_position(position: int) -> None:
@@ -43,7 +50,8 @@ class Tape:
         self._shifts = {0: 0} if created else {}  # by the first offset of each connection
         self._generation: int | None = 0
         self._checked = -math.inf
-        self._tried = -1  # the first offset of the last connection whose shift was asked for
+        # The first offset of the last connection whose shift was asked for, and for how long.
+        self._tried = (-1, Deadline(0))
         self._unrecorded = _UNRECORDED + int.from_bytes(os.urandom(6))
         # The position of offset 0 for those who read the past, and the offset that follows it.
         self._junction: tuple[int, int] | None = None
@@ -94,7 +102,7 @@ class Tape:
         return self.position_of(self.end)
 
     def position_of(self, offset: int) -> int:
-        """Waits a little for the recorder, if need be, but never raises."""
+        """Waits a little for the recorder, if need be."""
         if offset < 0:
             return offset + self._junction[0] if self._junction and offset != _NOWHERE else 0
         stretch = self._log.stretch(offset)
@@ -153,8 +161,7 @@ class Tape:
         """As `read`, but from the transcript, by position, and no further than `stop`."""
         segment = self.transcript.find(position)
         if segment is None:  # perhaps the recorder is only behind
-            with contextlib.suppress(SessionUnreachable):
-                self.nudge_recorder(Deadline(None))
+            self._wait_a_little(self.await_recorder, Deadline(_PATIENCE))
             segment = self.transcript.find(position)
         if segment is None or segment.start > position:
             return None, min(segment.start, stop) if segment else stop
@@ -186,13 +193,29 @@ class Tape:
             self.await_recorder(deadline, if_stopped=if_stopped)
 
     def _shift(self, stretch: range) -> int | None:
-        is_last = not self._log.gaps or self._log.gaps[-1] < stretch.start
-        is_new = stretch.start not in self._shifts and stretch.start != self._tried
-        if is_last and (is_new or time.monotonic() > self._checked + _RECHECK):
-            pause = 0.0
-            try:
-                self._align(Deadline(_PATIENCE), if_stopped=False)
-            except (WaitTimeout, SessionUnreachable):
-                pause = _PATIENCE  # so that asking again does not hold live output up
-            self._checked, self._tried = time.monotonic() + pause, stretch.start
-        return self._shifts.get(stretch.start)
+        start, gaps = stretch.start, self._log.gaps
+        if gaps and gaps[-1] >= start:  # only the present connection can be aligned
+            return self._shifts.get(start)
+        if start not in self._shifts and start != self._tried[0]:
+            self._tried, self._checked = (start, Deadline(_PATIENCE)), -math.inf
+        if time.monotonic() > self._checked + _RECHECK:
+            # Callers with short timeouts share the wait for a connection's first shift.
+            is_first = start not in self._shifts and not self._tried[1].expired
+            patience = self._tried[1] if is_first else Deadline(_GRACE)
+            answered = self._wait_a_little(self._align, patience)
+            # Asking a silent recorder again at once would hold live output up.
+            self._checked = time.monotonic() + (0 if answered else _PATIENCE)
+        return self._shifts.get(start)
+
+    def _wait_a_little(self, wait: Callable[..., None], patience: Deadline) -> bool:
+        """Call `wait` for a recorder that is running. Returns whether it answered in time."""
+        limit = caller.get()
+        is_hurried = limit is not None and max(limit.left, _GRACE) < patience.left
+        deadline = limit.at_least(_GRACE) if limit and is_hurried else patience
+        try:
+            wait(deadline, if_stopped=False)
+        except (WaitTimeout, SessionUnreachable) as error:
+            if is_hurried and deadline.expired and isinstance(error, WaitTimeout):
+                raise
+            return False
+        return True
