@@ -16,6 +16,7 @@ from ._host.device import Device
 from ._host.record import Record
 from ._host.store import Store
 from ._output.reader import Reader
+from ._output.rescue import Rescue
 from ._output.tape import Tape
 from ._values import Size
 
@@ -60,6 +61,7 @@ class Wiring:
         self._since: int | None = None  # the offset that reading starts from, if one was chosen
         if isinstance(source, Connection) and self._tape.generation() is None:
             self._reader.on_output = self._answerer.note  # there is no recorder to answer
+        self._reader.rescue = Rescue(self._reader, self._tape, store)
         self._reader.start()
         weakref.finalize(self, self._reader.stop)
 

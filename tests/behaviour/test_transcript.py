@@ -11,6 +11,7 @@ import threading
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from harness import contents_of, eventually, files_of, running, wire
@@ -186,6 +187,39 @@ def test_a_replay_has_times_sizes_and_gaps(start, connect, zmx):
     ]
     assert began <= times[0] <= between <= times[-1] <= time.time()
     assert session.transcript(position) == "<done>"
+
+
+@pytest.mark.one_dialect
+@pytest.mark.parametrize(("ending", "keep"), [("exit", 32 << 20), ("crash", 32 << 20), ("exit", 1)])
+def test_a_handle_that_was_stopped_at_the_end_gets_what_is_kept(start, script, zmx, ending, keep):
+    source = """
+        import zmxsession
+        session = Session.connect(sys.argv[1])
+        while session._tape.known_position() is None: time.sleep(0.005)  # which asks nobody
+        print(flush=True)
+        try: session.wait()
+        except zmxsession.SessionExited: pass
+        events, end = session.events(zmxsession.Output, zmxsession.Gap), 0
+        while end < session.position:
+            event = next(events); end = event.position
+            sys.stdout.buffer.write(getattr(event, "data", b"<gap>"))
+    """
+    program = raw("read(1); [os.write(1, b'%09d,' % n * 100) for n in range(2000)]; read(1)")
+    session, whole = start(program, keep=keep), b"".join(b"%09d," % n * 100 for n in range(2000))
+    other, daemon = script(source, session.name), wire.daemon_of(session)
+    other.stdout.readline()
+    with wire.frozen(psutil.Process(other.pid)):
+        session.send("x")
+        session.expect("000001999," * 100)
+        session.transcript(session.position)
+        if ending == "exit":
+            session.send("x")
+        else:
+            daemon.kill()
+        eventually(lambda: not running(daemon.pid), 30)
+    first, gap, last = other.stdout.read().encode().partition(b"<gap>")
+    assert (whole.startswith(first), whole.endswith(last)) == (True, True)
+    assert (bool(gap), bool(last), first == whole) == (keep == 1, keep == 1, keep > 1)
 
 
 def test_with_keep_0_no_output_reaches_a_disk(zmx_session, connect, zmx):

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from .._daemon import locate
 from .._daemon.connection import Connection, DaemonDead, LinkLost
@@ -28,6 +29,9 @@ from . import ending
 from .intake import Intake
 from .log import OutputLog
 from .monitor import Monitor
+
+if TYPE_CHECKING:
+    from .rescue import Rescue
 
 _log = logger(__name__)
 
@@ -67,6 +71,7 @@ class Reader:
 
         #: Called with the lock held, for each piece of output.
         self.on_output: Callable[[bytes], None] | None = None
+        self.rescue: Rescue | None = None
         self.replied = time.monotonic()  # when the daemon last answered
         self.presence: Presence | None = None
 
@@ -247,6 +252,8 @@ class Reader:
             while connection:
                 with contextlib.suppress(LinkLost), connection:
                     try:
+                        if self.rescue:
+                            self.rescue.prepare()
                         self._drain(connection)
                     finally:
                         self._drop()
@@ -260,6 +267,8 @@ class Reader:
         finally:
             self._fail(SessionUnreachable("the handle's reader failed: connect again"))
             try:
+                if self.rescue:
+                    self.rescue.close()
                 if self.record:
                     connected = self.presence is not None
                     ending.complete(self._store, self.record, self._life, was_connected=connected)
@@ -267,7 +276,8 @@ class Reader:
                 if self.presence:
                     self.presence.withdraw()
                 with self.lock:
-                    self._done, self.on_output = True, None  # no cycle keeps the output
+                    self._done = True
+                    self.on_output = self.rescue = None  # no cycle keeps the output
                     self.wake()
 
     def _drain(self, connection: Connection) -> None:
@@ -370,7 +380,9 @@ class Reader:
         ended = record.load(self._store, self.identity)
         with self.lock:
             self.output.release()
-            if connection or (ended and not crashed):
+        is_whole = ended and self.rescue and self.rescue.fill_in(ended)
+        with self.lock:
+            if not is_whole and (connection or ended):
                 self.output.add_gap()
             if connection and not ended and not self._error:
                 self._link = connection

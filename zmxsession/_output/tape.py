@@ -16,7 +16,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 
 from .._deadline import Deadline
-from .._errors import InvalidArgument, SessionExited, SessionUnreachable, WaitTimeout
+from .._errors import InvalidArgument, SessionExited, SessionUnreachable, WaitTimeout, ZmxError
 from .._host import mailbox, record
 from .._host.store import Store
 from .._protocol.fields import Fields
@@ -108,6 +108,22 @@ class Tape:
         stretch = self._log.stretch(offset)
         shift = self._shift(stretch)
         return offset + (self._unrecorded if shift is None else shift)
+
+    def known_position(self) -> int | None:
+        """The position of the end, if that is known without asking."""
+        end = self.end
+        shift = self._shifts.get(self._log.stretch(end).start)
+        return None if shift is None else end + shift
+
+    def note_position(self, position: int) -> None:
+        """The end, which follows a gap, has this position."""
+        self._shifts[self.end] = position - self.end
+
+    def align_quietly(self) -> None:
+        """Learn the position of the end, unless something is in the way."""
+        with contextlib.suppress(OSError, ZmxError):
+            if self.known_position() is None:
+                self.consult([], Deadline(_PATIENCE))
 
     def offset_of(self, position: int, deadline: Deadline) -> int:
         """Where to read from for the output after `position`. Waits for the recorder."""
