@@ -6,10 +6,14 @@ if TYPE_CHECKING:
 
 
 class ZmxError(Exception):
-    """The base of all zmxsession errors."""
+    """The base of all zmxsession errors.
+
+    Attributes:
+        exit_code: The code with which the `zmxsession` command exits on this error.
+        job: The shell job that a `WaitTimeout` or an `OutputLost` is about, or None.
+    """
 
     exit_code = 1
-    #: The shell job that a `WaitTimeout` or an `OutputLost` is about, if it was started.
     job: "zmxsession.Job | None" = None
 
 
@@ -26,7 +30,7 @@ class ZmxUnavailable(ZmxError, OSError):
 
 
 class UnsupportedDaemon(ZmxError, RuntimeError):
-    """The session's daemon speaks a protocol that is too old or unknown."""
+    """The daemon, or a stored file, is of a version that is too old or unknown."""
 
     exit_code = 101
 
@@ -80,7 +84,11 @@ class InputRefused(ZmxError, ValueError):
 
 
 class DeliveryUnknown(ZmxError, OSError):
-    """The daemon took the first `acknowledged` bytes of the input, and perhaps more."""
+    """Part of the input may have arrived. It is never sent again by itself.
+
+    Attributes:
+        acknowledged: How many of its first bytes the daemon is known to have taken.
+    """
 
     exit_code = 110
 
@@ -90,9 +98,10 @@ class DeliveryUnknown(ZmxError, OSError):
 
 
 class OutputLost(ZmxError, RuntimeError):
-    """A result would be incomplete: the output is too long, or is no longer held.
+    """A result would be incomplete: the output is too long, or was not kept.
 
-    From `transcript`, `position` is where the output that is held goes on.
+    Attributes:
+        position: From `Session.transcript`, where the output that was kept goes on. Otherwise None.
     """
 
     exit_code = 111

@@ -7,20 +7,26 @@ from ._values import ExitStatus, Size
 
 @attrs.frozen
 class _Positioned:
-    #: Pass this as `since`, with the same kinds, for exactly the events after this one.
     position: int = attrs.field(default=0, kw_only=True, eq=False, repr=False)
 
 
 @attrs.frozen
 class Output(_Positioned):
-    """Bytes as the terminal gave them; a character may be split between two events."""
+    """A piece of output, as the bytes `data`. A character may be split between two events.
+
+    Like every event, it has a `position`. Pass that to `Session.events` as `since`, with the same
+    kinds, to get exactly the events after this one.
+    """
 
     data: bytes
 
 
 @attrs.frozen
 class Osc(_Positioned):
-    """One whole operating-system command: `ESC ] code ; payload BEL`."""
+    """One whole escape sequence of the kind that sets a title or carries a hidden message.
+
+    It is printed as ESC ] `code` ; `payload` BEL. `position` is as for `Output`.
+    """
 
     code: int
     payload: str
@@ -28,33 +34,39 @@ class Osc(_Positioned):
 
 @attrs.frozen
 class ScreenAppended(_Positioned):
-    """The history only grew, by this text."""
+    """The scrollback and screen only grew, by this `text`. `position` is as for `Output`."""
 
     text: str
 
 
 @attrs.frozen
 class ScreenReset(_Positioned):
-    """The screen was rewritten, or is seen for the first time; this is all of it."""
+    """The screen was rewritten, or is seen for the first time.
+
+    `text` is the whole screen. `position` is as for `Output`.
+    """
 
     text: str
 
 
 @attrs.frozen
 class Gap(_Positioned):
-    """Output was lost here: the connection dropped, or the output is no longer held."""
+    """Output is missing here, because it was not kept or never received.
+
+    `position` is where the output goes on.
+    """
 
 
 @attrs.frozen
 class Exited(_Positioned):
-    """The program ended. This is the last event."""
+    """The program ended with this `status`. It is the last event, and `position` is the end."""
 
     status: ExitStatus
 
 
 @attrs.frozen
 class Resized(_Positioned):
-    """The output from here on was printed at this size. Only `Session.replay` gives it."""
+    """The output after `position` was printed at this `size`. Only `Session.replay` gives it."""
 
     size: Size
 

@@ -54,17 +54,26 @@ _KEEP = 32 << 20
 class Session(Wiring):
     """A handle on one session, from `create`, `connect` or `open`. Every method is thread-safe.
 
-    A timeout never stops the program, and neither does closing the handle.
+    Each `timeout` is in seconds, and None means no limit. A timeout never stops the program, and
+    neither does closing the handle.
+
+    Any call that needs the daemon raises `WaitTimeout` if the daemon does not answer in time,
+    `SessionUnreachable` if the handle is closed, and `SessionExited` if it needs a program that has
+    ended. A bad argument raises `InvalidArgument`.
+
+    Attributes:
+        name: The session's name.
+        created: Whether this handle started the program.
+        owner: The owner that the session was created with, or None.
+        pid: The program's PID. In a session that plain zmx made, the terminal's first process.
     """
 
     def __init__(
         self, store: Store, source: Connection | Record, *, created_at: Size | None = None
     ) -> None:
         self.name = store.name
-        #: Whether this handle started the program.
         self.created = created_at is not None
         self.owner = source.labels.get(label_rules.OWNER)
-        #: The program's PID.
         self.pid = (
             source.pid
             if isinstance(source, Record)
@@ -99,7 +108,30 @@ class Session(Wiring):
         zmx: Zmx | None = None,
         timeout: Timeout = TIMEOUT,
     ) -> Self:
-        """Start `argv` in a new session. `env` replaces the environment; `extra_env` adds to it."""
+        """Start a program in a new session, and return a handle that reads from its first byte.
+
+        Args:
+            name: The session's name. A finished session of that name is replaced.
+            argv: The program and its arguments. No shell reads them.
+            cwd: The program's directory. By default it is yours.
+            env: The program's whole environment. By default it is yours, without the variables that
+                describe your terminal.
+            extra_env: Variables to add to that. A value of None removes one.
+            size: The terminal's rows and columns.
+            owner: An identity that `connect` and `open` can check.
+            labels: Keys and values that listings show.
+            startup: Rarely needed choices; see `Startup`.
+            keep: How many bytes of output the transcript keeps on disk. With 0, it keeps none.
+            zmx: Where the session lives. By default, a new `Zmx()`.
+            timeout: How long to wait for the program to start.
+
+        Raises:
+            SessionExists: A live session has this name.
+            LaunchFailed: The program could not be started.
+            ZmxUnavailable: zmx is missing or too old, or the socket directory cannot be used.
+            UnsupportedDaemon: The new daemon failed the check of its input, output or size.
+            SessionUnreachable: A daemon that does not answer has this name.
+        """
         from ._daemon.launch import launch
         from ._daemon.program import Program, Startup, inherited
         from ._screen.ghostty import library_path
@@ -133,7 +165,23 @@ class Session(Wiring):
         zmx: Zmx | None = None,
         timeout: Timeout = TIMEOUT,
     ) -> Self:
-        """Join a session, live or finished. With `owner`, it must be that owner's."""
+        """Join a session, live or finished. This never creates one.
+
+        Args:
+            name: The session's name.
+            owner: If given, the session must have been created with this owner.
+            since: The position after which `expect` and `events` start. 0 is the beginning of the
+                output. By default they start now.
+            zmx: Where the session lives. By default, a new `Zmx()`.
+            timeout: How long to wait for the daemon.
+
+        Raises:
+            SessionNotFound: No session has this name.
+            NotOwner: The session has another owner or none, or is another user's.
+            SessionUnreachable: The daemon did not answer.
+            UnsupportedDaemon: The daemon or the exit record is of a version that cannot be used.
+            ZmxUnavailable: The socket directory cannot be used.
+        """
         label_rules.check_owner(owner)
         store, deadline = (zmx or Zmx())._store(name), Deadline(timeout)
         return cls(store, locate(store, owner, deadline))._starting_at(since, deadline)
@@ -157,7 +205,13 @@ class Session(Wiring):
         zmx: Zmx | None = None,
         timeout: Timeout = TIMEOUT,
     ) -> Self:
-        """Join the live session of this name, whatever it runs, or else create it."""
+        """Join the live session called `name`, whatever it runs, or else create it.
+
+        The handle's `created` says which happened. `argv`, `cwd`, `env`, `extra_env`, `size`,
+        `labels`, `startup` and `keep` count only when creating, and `since` only when joining.
+        `owner`, `zmx` and `timeout` count for both. See `create` and `connect` for their meanings
+        and for the errors, of which `SessionExists` and `SessionNotFound` cannot occur here.
+        """
         label_rules.check_owner(owner)
         deadline, zmx = Deadline(timeout), zmx or Zmx()
         store = zmx._store(name)
@@ -173,11 +227,15 @@ class Session(Wiring):
         raise SessionUnreachable(f"session {name!r} kept appearing and ending for {deadline}")
 
     def close(self) -> None:
-        """Let go of the session. The program lives on."""
+        """Let go of the session, and end any blocking call on this handle. The program lives on."""
         self._stop()
 
     def kill(self, *, timeout: Timeout = TIMEOUT) -> None:
-        """End every process of the terminal's session, and return when the name is free."""
+        """End the session's processes, and delete its transcript and its exit record.
+
+        It returns when the name is free, and works on a closed handle too. Raises
+        `SessionUnreachable` if the daemon does not answer within `timeout`.
+        """
         from ._daemon import control
 
         reader, deadline = self._reader, Deadline(timeout)
@@ -186,7 +244,10 @@ class Session(Wiring):
         reader.wait(lambda: reader.over, deadline)
 
     def signal(self, number: int) -> None:
-        """Send a signal to the program."""
+        """Send the signal with this `number` to the program.
+
+        Raises `SessionExited` if the program has ended, or is not visible from this PID namespace.
+        """
         if not 0 <= number < NSIG:
             raise InvalidArgument(f"{number} is not a signal's number")
         self._reader.check()
@@ -198,7 +259,10 @@ class Session(Wiring):
             os.kill(self.pid, number)
 
     def wait(self, timeout: Timeout = None) -> ExitStatus:
-        """Wait for the program to end."""
+        """Wait for the program to end, and return its `ExitStatus`.
+
+        Raises `WaitTimeout` after `timeout`, and `SessionExited` if the daemon crashed.
+        """
         reader, deadline = self._reader, Deadline(timeout)
         if not reader.wait(lambda: reader.over, deadline):
             raise WaitTimeout(f"the program in session {self.name!r} did not end in {deadline}")
@@ -214,10 +278,15 @@ class Session(Wiring):
 
     @property
     def size(self) -> Size:
+        """The terminal's rows and columns."""
         return self._poller.size()
 
     def resize(self, rows: int, columns: int, *, timeout: Timeout = TIMEOUT) -> bool:
-        """Set the size. Returns False, and changes nothing, while a person's terminal leads."""
+        """Give the terminal so many `rows` and `columns`, each from 1 to 2,000.
+
+        Returns False, and changes nothing, while a person's terminal sets the size. `timeout` is
+        for the daemon's answers.
+        """
         from ._daemon import control
         from ._daemon.program import check_size
 
@@ -240,6 +309,7 @@ class Session(Wiring):
 
     @property
     def labels(self) -> dict[str, str]:
+        """A copy of the session's labels. Change them with `set_labels`."""
         try:
             found = label_rules.decode(
                 self._reader.request((Tag.LABEL_GET, b""), Deadline(TIMEOUT))
@@ -253,14 +323,18 @@ class Session(Wiring):
     def set_labels(
         self, labels: Mapping[str, str] | None = None, /, *, timeout: Timeout = TIMEOUT, **more: str
     ) -> None:
-        """Add or change labels. An empty value deletes one."""
+        """Add or change the labels in `labels` and in `more`. An empty value deletes a label.
+
+        Keys and values may hold only `A-Z a-z 0-9 . _ -`. Any other character, or a reserved key,
+        raises `InvalidArgument`. `timeout` is for the daemon's answer.
+        """
         changes = {**(labels or {}), **more}
         label_rules.check(changes)
         self._reader.request((Tag.LABEL_SET, label_rules.encode(changes)), Deadline(timeout))
 
     @property
     def others(self) -> int:
-        """How many connected clients are not this library's handles: a person, usually."""
+        """How many connected clients are not this library's own: usually a person's terminals."""
         try:
             return self._reader.others(Deadline(TIMEOUT))
         except SessionExited:
@@ -268,7 +342,10 @@ class Session(Wiring):
 
     @property
     def echo(self) -> bool:
-        """Whether the terminal itself echoes input. A line editor turns this off."""
+        """Whether the terminal itself echoes input. It can be set. A line editor turns it off.
+
+        Raises `SessionUnreachable` if the terminal cannot be inspected, as from a container.
+        """
         self._reader.check()
         modes = self._device.modes()
         if modes is None:
@@ -284,23 +361,32 @@ class Session(Wiring):
             raise self._uninspectable()
 
     def send(self, data: str | bytes, *, timeout: Timeout = TIMEOUT) -> None:
-        """Type `data`. Returns once the daemon has all of it."""
+        """Type `data` as it is, a `str` as UTF-8, without waiting for the program to be ready.
+
+        It returns once the daemon has all of it. Raises `InputRefused` if none of it was sent, and
+        `DeliveryUnknown` if part may have been. `timeout` is for the whole input.
+        """
         self._sender.send(encode(data), Deadline(timeout))
 
     def sendline(self, text: str | bytes = "", *, timeout: Timeout = TIMEOUT) -> None:
-        """Type `text` and Enter."""
+        """Type `text` and Enter. `timeout` and the errors are as for `send`."""
         self._sender.send(encode(text) + b"\r", Deadline(timeout))
 
     def press(self, *names: str, timeout: Timeout = TIMEOUT) -> None:
-        """Press keys by tmux's names, such as "C-c", "Up" or "S-Enter"."""
+        """Press keys, given by tmux's `names` for them, such as "C-c", "Up" or "S-Enter".
+
+        An unknown name raises `InvalidArgument` before any key is sent. `timeout` and the other
+        errors are as for `send`.
+        """
         deadline = Deadline(timeout)
         self._sender.press(self._keys(names, deadline), deadline)
 
     def paste(self, text: str, *, timeout: Timeout = TIMEOUT) -> None:
-        """Paste `text`, bracketed if the program asked for that. It cannot act as keys.
+        """Paste `text` without Enter. Its control characters become visible ones.
 
-        Waits for up to `timeout` seconds until the program is ready, and its line holds nobody
-        else's draft. Raises `InputRefused` if nothing was typed, and `DeliveryUnknown` if part was.
+        It first waits, for up to `timeout`, until the program is ready and its line holds no text
+        that a person has typed. Raises `InputRefused` if nothing was typed, and `DeliveryUnknown`
+        if part was.
         """
         self._submitter.paste(encode(keys.as_text(text)), Deadline(timeout))
 
@@ -315,15 +401,21 @@ class Session(Wiring):
         attempts: int = 3,
         timeout: Timeout = TIMEOUT,
     ) -> None:
-        """Enter `text`, let the program read it, pause, and press `key`, as one unit.
+        """Wait until the program is ready and its line is empty, then enter a text and submit it.
 
-        It first waits until the program is ready for a line, and the line is empty. `method` says
-        whether to paste the text or to type it. `pause` is in seconds, and `key` is a name as for
-        `press`. `confirm` is called a pause after each press, and must not send. While it returns
-        false, only the key is repeated, up to `attempts` presses. `timeout` is for all of this.
+        Args:
+            text: What to enter. It may have several lines.
+            method: Whether to "paste" the text or to "type" it.
+            pause: The seconds between the program's reading the text and the key.
+            key: The key that submits, named as for `press`.
+            confirm: Says whether the text was taken. It is called a pause after each press, and
+                must not send input. While it returns false, only the key is repeated.
+            attempts: How many times the key may be pressed.
+            timeout: The limit for all of this.
 
-        Raises `InputRefused` if nothing was typed, and `DeliveryUnknown` if the text was typed but
-        may not have been submitted.
+        Raises:
+            InputRefused: Nothing was typed.
+            DeliveryUnknown: Text was typed, but may not have been submitted.
         """
         if method not in ("paste", "type") or attempts < 1 or not pause >= 0:
             raise InvalidArgument('method is "paste" or "type", attempts >= 1, and pause >= 0')
@@ -341,30 +433,40 @@ class Session(Wiring):
         """Click the "left", "middle" or "right" `button` of the mouse.
 
         `target` is a `Match` from the screen, (row, column), or a pattern to wait for as `wait_for`
-        does. Raises `InputRefused` if the program has not asked for the mouse, and
-        `InvalidArgument` for a place outside the screen. Nothing is sent then.
+        does, for up to `timeout`. Raises `InputRefused` if the program has not asked for the mouse,
+        and `InvalidArgument` for a place outside the screen. Nothing is sent then.
         """
         self._mouse.click(target, button, Deadline(timeout))
 
     def scroll(self, lines: int, at: Target | None = None, *, timeout: Timeout = TIMEOUT) -> None:
         """Turn the mouse wheel down by `lines` steps, or up if that is negative.
 
-        `at` is a target as for `click`, by default the screen's middle. Raises as `click` does.
+        `at` is a target as for `click`, by default the middle of the screen. `timeout` and the
+        errors are as for `click`.
         """
         self._mouse.scroll(lines, at, Deadline(timeout))
 
     def drag(
         self, start: Target, end: Target, button: str = "left", *, timeout: Timeout = TIMEOUT
     ) -> None:
-        """Press `button` at `start`, move to `end` and release it. All else is as for `click`."""
+        """Press the mouse's `button` at `start`, move to `end` and release it.
+
+        The two targets, `timeout` and the errors are as for `click`.
+        """
         self._mouse.drag(start, end, button, Deadline(timeout))
 
     def interrupt(self, *, timeout: Timeout = TIMEOUT) -> None:
-        """Discard unread input, and press Ctrl-C."""
+        """Discard unread input, and press Ctrl-C. `timeout` and the errors are as for `send`."""
         self._sender.interrupt(Deadline(timeout))
 
     def expect(self, pattern: Patterns, timeout: Timeout = TIMEOUT) -> Match:
-        """Wait for literal text or a compiled pattern in the output, and consume up to it."""
+        """Wait for `pattern` in the output, and consume the output up to the end of the match.
+
+        A `str` is literal text, and a compiled pattern is a regular expression. Of a list of them,
+        the match that starts first wins. The output is searched without its escape sequences.
+
+        Raises `WaitTimeout` after `timeout`, and `SessionExited` if the program ends first.
+        """
         patterns, deadline, stream = as_tuple(pattern), Deadline(timeout), self._stream
         with stream.searching(patterns) as search:
             if match := stream.wait(search, deadline):
@@ -384,26 +486,28 @@ class Session(Wiring):
         """Wait for a pattern to be on the screen or, with `gone`, not to be.
 
         `pattern` and `style` are as for `Screen.find`: `wait_for("Yes", inverse=True)`. Raises
-        `WaitTimeout` after `timeout` seconds, and `SessionExited` if the last screen will not do.
+        `WaitTimeout` after `timeout`, and `SessionExited` if the program ends first.
         """
         return self._screen_waits.match(as_tuple(pattern), style, Deadline(timeout), gone=gone)
 
     def wait_until(
         self, predicate: Callable[[Screen], object], timeout: Timeout = TIMEOUT
     ) -> Screen:
-        """The first screen for which `predicate(screen)` is true. It is called in this thread.
+        """Wait for a screen for which `predicate(screen)` is true, and return it.
 
-        Raises what `predicate` raises, and otherwise as `wait_for` does.
+        `predicate` is called in this thread, and its errors pass through. `timeout` and the other
+        errors are as for `wait_for`.
         """
         return self._screen_waits.until(predicate, Deadline(timeout))
 
     def wait_idle(
         self, quiet: float = 0.5, ignore: Patterns | None = None, *, timeout: Timeout = TIMEOUT
     ) -> Screen:
-        """Wait until the screen, apart from what `ignore` matches, holds still for `quiet` s.
+        """Wait until the screen has held still for `quiet` seconds, and return it.
 
-        Returns that screen. A program is not idle while this handle's input is unread, nor while
-        it has drawn nothing and is not waiting for input. Raises `WaitTimeout` after `timeout` s.
+        Text that the patterns in `ignore` match may go on changing. A program is not idle while
+        this handle's input is unread, nor while it has drawn nothing and is not waiting for input.
+        Raises `WaitTimeout` after `timeout`, which must be longer than `quiet`.
         """
         if not 0 <= quiet < Deadline(timeout).timeout:
             raise InvalidArgument("`quiet` must be shorter than the timeout, and not negative")
@@ -425,11 +529,11 @@ class Session(Wiring):
         return reply
 
     def run(self, command: str, timeout: Timeout = None, *, escapes: bool = False) -> Result:
-        """Run a command in the session's shell, and return its output and code.
+        """Run `command` in the session's shell, and return its output and exit code.
 
-        This is `start` and then `Job.wait`, with one `timeout` in seconds for both, and it raises
-        what they do. If the command outlasts the timeout it runs on, as the error's `job`.
-        Afterwards, `expect` goes on behind the command's output.
+        This is `start` and then `Job.wait`, with one `timeout` for both, and it raises what they
+        do. If the command outlasts the timeout it runs on, as the error's `job`. With `escapes`,
+        the output keeps its colours. Afterwards, `expect` starts after the command's output.
         """
         deadline = Deadline(timeout)
         record = self._shell.start(encode(command), deadline)
@@ -469,16 +573,25 @@ class Session(Wiring):
         return Job(self._shell, record, command, escapes, lambda: self.size)
 
     def screen(self, *, fresh: bool = False, timeout: Timeout = TIMEOUT) -> Screen:
-        """The last screenful. With `fresh`, it is captured anew even if nothing was printed."""
+        """What the terminal shows now or, if the program has ended, what it showed last.
+
+        With `fresh`, it is sure to include all output that the daemon had read when you called.
+        Raises `WaitTimeout` after `timeout`, and `SessionExited` if the last screen was not kept.
+        """
         return self._poller.screen(Deadline(timeout), fresh=fresh)
 
     @property
     def last_screen(self) -> Screen | None:
-        """The latest capture, however old. This never asks the daemon."""
+        """The latest screen that this handle took, however old, or None. This never waits."""
         return self._mirror.last
 
     def history(self, format: str = "plain", *, timeout: Timeout = TIMEOUT) -> str:
-        """The scrollback and the screen, as "plain" text, "vt" sequences or an "html" fragment."""
+        """The terminal's scrollback and screen. For all of a long output, use `transcript`.
+
+        `format` is "plain" for text, "vt" for escape sequences or "html" for a fragment of a page.
+        Raises `WaitTimeout` after `timeout`, and `SessionExited` if the program has ended and its
+        history was not kept.
+        """
         from ._screen.links import only_web_links
 
         if format not in FORMATS:
@@ -488,14 +601,18 @@ class Session(Wiring):
 
     @property
     def position(self) -> int:
-        """The end of the output so far. It is the same in every handle, and only ever grows."""
+        """The end of the output so far, as a number to store and to pass later as `since`.
+
+        It means the same in every handle, if the session has a recorder, and it only ever grows.
+        """
         return self._tape.present(Deadline(TIMEOUT))
 
     def events(self, *kinds: type, since: int | None = None, timeout: Timeout = None) -> Events:
-        """Events of these kinds, or of all. `timeout` is for each.
+        """An iterator of the events whose classes are given as `kinds`, or of all events.
 
-        They start after the position `since`; by default, after the one that this handle was given,
-        or else with the oldest output that the handle holds.
+        They start after the position `since`. By default they start after the position that
+        `connect` was given, or else with the oldest output in this handle's memory. The iterator
+        raises `WaitTimeout` if no event comes for `timeout`, and can then be used further.
         """
         from ._follow import Events
 
@@ -508,10 +625,11 @@ class Session(Wiring):
     def transcript(
         self, since: int = 0, until: int | None = None, *, timeout: Timeout = TIMEOUT
     ) -> str:
-        """The output between two positions, as a person read it.
+        """The output between the positions `since` and `until`, as a person read it.
 
-        Overwrites are applied and wrapped lines are whole. What was drawn on the alternate screen
-        is left out. Raises `OutputLost` if part of it is no longer held.
+        By default that is all of it. Overwrites are applied, and wrapped lines are whole. What was
+        drawn on the alternate screen is left out. Raises `OutputLost` if part of it was not kept,
+        and `WaitTimeout` if the daemon or the recorder does not answer within `timeout`.
         """
         from ._screen.retelling import retell
 
@@ -520,9 +638,10 @@ class Session(Wiring):
     def replay(
         self, since: int = 0, *, timeout: Timeout = TIMEOUT
     ) -> Iterator[tuple[float, Output | Resized | Gap]]:
-        """What was recorded after the position `since`, up to now, each event with its Unix time.
+        """What was recorded after the position `since`, up to now, as pairs of Unix time and event.
 
-        A `Resized` comes before the first `Output`. What is not held is a `Gap`.
+        A `Resized` comes before the first `Output`, and output that was not kept is a `Gap`. Raises
+        `WaitTimeout` if the daemon or the recorder does not answer within `timeout`.
         """
         from ._output.replay import replay
 

@@ -41,12 +41,27 @@ _CONTROLS = {key: ord(key) & 0x1F for key in "@`abcdefghijklmnopqrstuvwxyz[{\\|]
 
 
 class spawn(_Base):  # noqa: N801 - pexpect's name
-    """`pexpect.spawn` in a session that a person can attach to, by `name`.
+    """`pexpect.spawn` in a session that a person can attach to.
 
-    As in pexpect, the child ends with `close()` or with the script, unless you `detach()`.
-    The arguments are pexpect's, and these:
+    As in pexpect, the child ends with `close()` or with the script, unless you `detach()`. `expect`
+    and the other inherited methods are pexpect's own. `session` is the `Session` underneath.
 
     Args:
+        command: The program, or without `args` a whole command line, which is split into words.
+        args: The program's arguments.
+        timeout: The seconds that `expect` waits by default, or None for no limit.
+        maxread: The most bytes to take in one read.
+        searchwindowsize: How much of the latest output `expect` searches. None means all of it.
+        logfile: An open file that gets a copy of the input and the output.
+        cwd: The child's directory.
+        env: The child's whole environment.
+        ignore_sighup: Whether the child starts with SIGHUP ignored.
+        echo: Whether the terminal echoes input at the start.
+        preexec_fn: A function to run first, as `Startup.preexec_fn` is.
+        encoding: With this, the methods take and give `str`. Without it they give `bytes`.
+        codec_errors: What to do with text that does not fit the encoding, as for `bytes.decode`.
+        dimensions: The terminal's rows and columns, 24 by 80 by default.
+        use_poll: Accepted as in pexpect. It makes no difference.
         name: The session's name. By default, a new one is made up.
         keep: How many bytes of output are kept on disk for a reader that is behind. With 0, none
             are, and a reader may be only as far behind as the handle's memory allows.
@@ -55,6 +70,7 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
     Raises:
         pexpect.ExceptionPexpect: The program could not be started.
         SessionExists: A live session has this name.
+        ZmxUnavailable: zmx or its socket directory cannot be used.
     """
 
     session: Session
@@ -105,10 +121,11 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
     def connect(
         cls, name: str, *, since: int | None = None, zmx: Zmx | None = None, **options: Any
     ) -> Self:
-        """Take up an existing session. It outlives the script unless you `close()` it.
+        """Take up the session called `name`. It outlives the script unless you `close()` it.
 
-        Reading starts now, or after the position `since`, where 0 is the first byte. `options` are
-        pexpect's, such as `encoding`. Raises `SessionNotFound` if there is no such session.
+        Reading starts now, or after the position `since`, where 0 is the beginning. `zmx` says
+        where the session lives, and `options` are pexpect's, such as `encoding`. Raises
+        `SessionNotFound` if there is no such session.
         """
         child = cls(None, name=name, zmx=zmx, **options)
         child._adopt(Session.connect(name, since=since, zmx=zmx), since)
@@ -123,7 +140,10 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
             self.closed = True
 
     def close(self, force: bool = True) -> None:
-        """End the child and its session."""
+        """End the child and its session.
+
+        Without `force`, raises `ExceptionPexpect` if the child outlives `terminate()`.
+        """
         if not self.closed:
             if not force and not self.terminate():
                 raise ExceptionPexpect("Could not terminate the child.")
@@ -193,6 +213,11 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         self.terminated = self.closed = False
 
     def read_nonblocking(self, size: int = 1, timeout: float | None = -1) -> Any:
+        """Read up to `size` bytes, waiting for up to `timeout` seconds; -1 means the default.
+
+        Raises pexpect's `TIMEOUT` or `EOF` if nothing came. If output was lost, the error is both
+        an `ExceptionPexpect` and an `OutputLost`.
+        """
         data = self._decoder.decode(self._read(size, self.timeout if timeout == -1 else timeout))
         self._log(data, "read")
         return data
@@ -221,6 +246,11 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         raise EOF("End Of File (EOF).")
 
     def send(self, s: str | bytes) -> int:
+        """Type `s`, and return its length in bytes. Input to a child that has ended is dropped.
+
+        Raises `InputRefused` or `DeliveryUnknown` as `Session.send` does, and `OSError` once this
+        object is closed.
+        """
         if self.delaybeforesend:
             time.sleep(self.delaybeforesend)
         text = self._coerce_send_string(s)
@@ -228,25 +258,31 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         return self._write(self._encoder.encode(text))
 
     def sendline(self, s: str | bytes = "") -> int:
+        """Type `s` and a line feed, as `send` does."""
         return self.send(self._coerce_send_string(s) + self.linesep)
 
     def write(self, s: str | bytes) -> None:
+        """Type `s` as `send` does, and return nothing."""
         self.send(s)
 
     def writelines(self, sequence: Iterable[str | bytes]) -> None:
+        """Type each item of `sequence` as `send` does. No line feeds are added."""
         for each in sequence:
             self.send(each)
 
     def sendcontrol(self, char: str) -> int:
+        """Press Ctrl with the key `char`. Returns 1, or 0 if there is no such control character."""
         if (code := _CONTROLS.get(char.lower())) is None:
             return 0
         self._log(chr(code) if self.encoding else bytes([code]), "send")
         return self._write(bytes([code]))
 
     def sendeof(self) -> None:
+        """Press Ctrl-D."""
         self.sendcontrol("d")
 
     def sendintr(self) -> None:
+        """Press Ctrl-C."""
         self.sendcontrol("c")
 
     def _write(self, data: bytes) -> int:
@@ -257,19 +293,26 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         return len(data)
 
     def isatty(self) -> bool:
+        """True until this object is closed or detached."""
         return not self.closed
 
     def getecho(self) -> bool:
+        """Whether the terminal echoes input."""
         with contextlib.suppress(SessionExited):
             return self.session.echo
         return self.echo
 
     def setecho(self, state: bool) -> None:
+        """Turn the terminal's echo on or off, as `state` says."""
         self.echo = bool(state)
         with contextlib.suppress(SessionExited):
             self.session.echo = self.echo
 
     def waitnoecho(self, timeout: float | None = -1) -> bool:
+        """Wait until echo is off, as at a password prompt.
+
+        Returns False if `timeout` seconds pass first. -1 means the default, and None no limit.
+        """
         timeout, began = self.timeout if timeout == -1 else timeout, time.monotonic()
         while self.getecho():
             if timeout is not None and time.monotonic() - began >= timeout:
@@ -278,28 +321,38 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         return True
 
     def getwinsize(self) -> tuple[int, int]:
+        """The terminal's rows and columns."""
         return self.session.size
 
     def setwinsize(self, rows: int, cols: int) -> None:
+        """Resize to `rows` and `cols`. It does nothing while a person is attached."""
         with contextlib.suppress(SessionExited):
             self.session.resize(rows, cols)
 
     def eof(self) -> bool:
+        """Whether a read has reached the end of the child's output."""
         return self.flag_eof
 
     def isalive(self) -> bool:
+        """Whether the child still runs. If not, this sets `exitstatus` and `signalstatus`."""
         return not self._ends_within(0)
 
     def wait(self) -> int | None:
+        """Wait for the child to end. Returns its exit code, or None if it has none."""
         self._ends_within(None)
         return self.exitstatus
 
     def kill(self, sig: int) -> None:
+        """Send the signal `sig` to the child, unless it has ended."""
         with contextlib.suppress(SessionExited):
             if self.isalive():
                 self.session.signal(sig)
 
     def terminate(self, force: bool = False) -> bool:
+        """Send SIGHUP, SIGCONT, SIGINT and, with `force`, SIGKILL, until the child ends.
+
+        Returns whether it has ended.
+        """
         for number in [signal.SIGHUP, signal.SIGCONT, signal.SIGINT] + [signal.SIGKILL] * force:
             self.kill(number)
             if self._ends_within(5 if number == signal.SIGKILL else self.delayafterterminate):
@@ -326,7 +379,11 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         input_filter: _Filter = None,
         output_filter: _Filter = None,
     ) -> None:
-        """Hand the child to this process's terminal, until the escape character or its end."""
+        """Hand the child to this process's terminal, until `escape_character` is typed or it ends.
+
+        The default is Ctrl-], and None means that no key leaves. `input_filter` and `output_filter`
+        are given the bytes that pass each way, and return the bytes to pass on.
+        """
         self.write_to_stdout(self.buffer)
         sys.stdout.flush()
         self.buffer = self.string_type()

@@ -9,7 +9,14 @@ Size = tuple[int, int]
 
 
 class State(enum.Enum):
-    """What is known of a session. `UNKNOWN` means that its daemon gave no clear answer."""
+    """What is known of a session.
+
+    Attributes:
+        ALIVE: Its program is running.
+        EXITED: Its program has ended, and its exit record is kept.
+        MISSING: No session has this name.
+        UNKNOWN: Its daemon gave no clear answer. It may be alive.
+    """
 
     ALIVE = "alive"
     EXITED = "exited"
@@ -19,22 +26,32 @@ class State(enum.Enum):
 
 @attrs.frozen
 class ExitStatus:
-    """How a program ended. Both fields are None if nobody observed it."""
+    """How a program ended: with an exit `code`, or by the `signal` of this number.
+
+    The other field is None. Both are None if nobody observed the end.
+    """
 
     code: int | None = None
     signal: int | None = None
 
     @property
     def shell_code(self) -> int | None:
-        """The status as a shell's `$?` would show it."""
+        """The status as a shell's `$?` would show it: the code, or 128 plus the signal."""
         return self.code if self.signal is None else 128 + self.signal
 
 
 @attrs.frozen
 class Match:
-    """The pattern at `index` matched `text`. With `dropped`, part of `before` is missing.
+    """What a pattern matched, in the output or on the screen.
 
-    A match on the screen starts in the cell at `row` and `column`; one in the output has None.
+    Attributes:
+        index: Which pattern of a list matched, counted from 0.
+        text: The text that it matched.
+        before: The text before the match, from the previous match or the top of the screen.
+        groups: The groups of a regular expression.
+        dropped: Whether part of `before` is missing, because it was too long or was not kept.
+        row: The row of the match's first cell. None for a match in the output.
+        column: The column of that cell, or None.
     """
 
     index: int
@@ -48,7 +65,13 @@ class Match:
 
 @attrs.frozen
 class Probe:
-    """The zmx that creates sessions, and where their sockets are."""
+    """What `Zmx.probe` found.
+
+    Attributes:
+        version: zmx's version. For the built-in daemon it ends in "+builtin".
+        socket_dir: The directory of the sessions' sockets.
+        binary: The path of zmx or, for the built-in daemon, of Python.
+    """
 
     version: str
     socket_dir: str
@@ -57,9 +80,19 @@ class Probe:
 
 @attrs.frozen
 class SessionInfo:
-    """One row of a listing. `problem` says why a session cannot be driven, and what to do.
+    """One session, as `Zmx.list` and `Zmx.info` describe it. What is not known is None.
 
-    `title` is None unless it was asked for and is known.
+    Attributes:
+        name: The session's name.
+        state: Whether it is alive, has exited, is missing or did not answer.
+        pid: The program's PID.
+        clients: How many handles and terminals are connected.
+        labels: The session's labels.
+        owner: The owner that it was created with.
+        created: When it was created, as a Unix time.
+        status: How the program ended.
+        problem: Why the session cannot be driven, and what to do about it.
+        title: The window's title, if `Zmx.list` was asked for titles.
     """
 
     name: str

@@ -42,14 +42,23 @@ _BUILTIN = (
 
 @explains_shortages
 class Zmx:
-    """Where sessions live. Defaults are read from the environment, once, here.
+    """Where sessions live, and which daemon new ones get. The environment is read once, here.
 
-    `builtin` chooses the built-in daemon: True, or the zmx that it is to act as, "1.0",
-    "1.0.1" or "0.7". Left as None, it follows ZMXSESSION_BUILTIN, unless `binary` is given.
+    Each `timeout` of its methods is in seconds, and None means no limit. They raise
+    `ZmxUnavailable` if the socket directory cannot be used, and `InvalidArgument` for a bad name.
 
-    With `host`, the sessions are on that machine, and so are the paths and the defaults. `ssh` is
-    the command that logs in, as a list, and `python` is the interpreter there that has
-    zmxsession. The first call logs in.
+    Args:
+        socket_dir: The directory of the sessions' sockets. By default it is the one that zmx uses.
+        binary: The zmx program. By default it is `zmx` on PATH.
+        builtin: Chooses the built-in daemon: True, or the zmx that it is to act as, "1.0", "1.0.1"
+            or "0.7". Left as None, it follows ZMXSESSION_BUILTIN, unless `binary` is given.
+        host: Another machine, on which the sessions, the paths and the defaults then are. The first
+            call logs in.
+        ssh: The command that logs in to `host`, as a list.
+        python: The interpreter on `host` that has zmxsession.
+
+    Raises:
+        InvalidArgument: `builtin`, `host` or `ssh` cannot be used.
     """
 
     def __new__(cls, *_: Any, host: str | None = None, **__: Any) -> Self:
@@ -86,6 +95,7 @@ class Zmx:
 
     @property
     def socket_dir(self) -> str:
+        """The absolute path of the directory that holds the sessions' sockets."""
         return self._directory.path
 
     @property
@@ -94,16 +104,20 @@ class Zmx:
         return self._directory.source
 
     def probe(self, *, timeout: float | None = TIMEOUT) -> Probe:
-        """Check that sessions can be created, or raise ZmxUnavailable with the cause."""
+        """Check that sessions can be created, and return what would create them.
+
+        Raises `ZmxUnavailable` with the cause, also if zmx gives no version within `timeout`.
+        """
         version, command, _ = self._daemon(timeout, self._environ)
         return Probe(version, self.socket_dir, command[0])
 
     def list(
         self, *, timeout: float | None = _LISTING_TIMEOUT, titles: bool = False
     ) -> list[SessionInfo]:
-        """Every session that is alive, has exited or does not answer, by name.
+        """Describe every session, live or finished, in the order of their names.
 
-        With `titles`, each recorder is asked for its window's title, within another `timeout`.
+        All daemons are asked at once, and one that does not answer within `timeout` is `UNKNOWN`.
+        With `titles`, each session is also asked for its window's title, within another `timeout`.
         """
         self._directory.check()
         store.sweep(self.socket_dir)
@@ -118,12 +132,16 @@ class Zmx:
         return [row for row in rows if row.state is not State.MISSING]
 
     def info(self, name: str, *, timeout: float | None = _LISTING_TIMEOUT) -> SessionInfo:
-        """One session's row, whatever its state."""
+        """Describe the session called `name`. If there is none, its state is `MISSING`.
+
+        It is `UNKNOWN` if the daemon does not answer within `timeout`.
+        """
         place = self._store(name)
         ((_, greeted),) = dial.survey([place.socket], timeout)
         return _describe(place, greeted)
 
     def state(self, name: str, *, timeout: float | None = _LISTING_TIMEOUT) -> State:
+        """Only the state that `info` gives for this `name` and `timeout`."""
         return self.info(name, timeout=timeout).state
 
     def attach(
@@ -134,9 +152,19 @@ class Zmx:
         labels: Mapping[str, str] | None = None,
         timeout: float | None = TIMEOUT,
     ) -> None:
-        """Put this process's terminal on a session until Ctrl-\\. Call it in the main thread.
+        r"""Put this process's terminal on a session until Ctrl-\ is pressed. Main thread only.
 
-        `owner` and `labels` must match, on the very connection that is then used.
+        Args:
+            name: The session's name. It is never created.
+            owner: If given, the session must have this owner.
+            labels: If given, the session must have these labels.
+            timeout: How long to wait for the daemon at the start.
+
+        Raises:
+            SessionNotFound: No session has this name.
+            SessionExited: Its program has ended.
+            NotOwner: The owner or the labels do not match.
+            InvalidArgument: This process has no terminal, or runs in that very session.
         """
         from ._attach import attach
 

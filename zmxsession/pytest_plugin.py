@@ -29,7 +29,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 class SessionFactory:
-    """Call it with `argv`, and any option of `Session.create`, to start a session."""
+    """What the fixture `zmx_session` gives. `sessions` lists the handles that it has made."""
 
     def __init__(self, zmx: Zmx) -> None:
         self._zmx = zmx
@@ -37,6 +37,11 @@ class SessionFactory:
         self._recorded: set[Session] = set()
 
     def __call__(self, argv: Sequence[str], *, name: str | None = None, **options: Any) -> Session:
+        """Start `argv` in a new session, and return its handle.
+
+        `name` is "test-1", "test-2" and so on by default. `options` and the errors are those of
+        `Session.create`.
+        """
         from . import Session
 
         name = name or f"test-{len(self.sessions) + 1}"
@@ -48,13 +53,16 @@ class SessionFactory:
 
 @pytest.fixture
 def zmx_options() -> dict[str, Any]:
-    """Keyword arguments for the test's Zmx. Override it to choose `builtin` or `binary`."""
+    """Keyword arguments for the test's `Zmx`. Override it to choose `builtin` or `binary`."""
     return {}
 
 
 @pytest.fixture
 def zmx_server(request: pytest.FixtureRequest, zmx_options: dict[str, Any]) -> Iterator[Zmx]:
-    """A Zmx with a private socket directory. Every session in it is killed after the test."""
+    """A `Zmx` with a private socket directory, made with `zmx_options`.
+
+    Every session in it is killed after the test. One that cannot be killed gives a warning.
+    """
     from . import Session, Zmx, ZmxError
 
     if folder := _failure_folder(request.node):

@@ -10,8 +10,8 @@ from .._errors import ZmxUnavailable
 
 _OLDEST = (0, 7, 0)
 _WAYS_OUT = (
-    "install zmx 0.7.0 or newer (https://zmx.sh), or use the built-in daemon: install the extra "
-    "`builtin`, and pass Zmx(builtin=True) or set ZMXSESSION_BUILTIN=1"
+    "install zmx 0.7.0 or newer (https://zmx.sh), or use the built-in daemon: "
+    "pass Zmx(builtin=True) or set ZMXSESSION_BUILTIN=1"
 )
 _START_BUILTIN = (
     "import sys; sys.path += sys.argv[1:2]; "

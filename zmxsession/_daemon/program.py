@@ -32,18 +32,22 @@ _DAEMON_PREFIXES = ("ZMX", "LC_", "LD_LIBRARY_PATH", "DYLD_")
 
 @attrs.frozen(kw_only=True)
 class Startup:
-    """Rarely needed choices about how a program starts and ends."""
+    """Rarely needed choices about how a program starts and ends, for `Session.create`.
 
-    #: Whether the terminal echoes input at the start.
+    Args:
+        echo: Whether the terminal echoes input at the start.
+        preexec_fn: A function to run in the process that starts the daemon. The program inherits
+            what it sets: the directory, umask, limits, priority and ignored signals.
+        pid_label: A label that is set to the program's PID before the program starts.
+        tag: A word to show in the command line of the program's process until the program starts.
+            Other users can see it.
+        linger: How many seconds the daemon stays after the program has ended.
+    """
+
     echo: bool = True
-    #: Runs in the process that starts the daemon. The program inherits what it sets: directory,
-    #: umask, limits, priority and ignored signals.
     preexec_fn: Callable[[], object] | None = None
-    #: A label that is set to the program's PID before it starts.
     pid_label: str | None = None
-    #: Shown in the program's command line while it is held back. It is no secret.
     tag: str = ""
-    #: How many seconds the daemon stays after the program has ended.
     linger: float = 0.0
 
 

@@ -24,8 +24,8 @@ _PROMPT_BEGINS = b"\x1b[?2004h"  # line editors ask for bracketed paste before t
 class Job:
     """A command in a session's shell, from `Session.start` or `Session.job`.
 
-    The command runs on whatever becomes of this object or of its process. Iterating is `output()`.
-    Every method is thread-safe.
+    The command runs on whatever becomes of this object or of its process. `id` names the job to
+    `Session.job`, in any process. Iterating over it is `output()`. Every method is thread-safe.
     """
 
     def __init__(
@@ -36,7 +36,6 @@ class Job:
         escapes: bool,
         size: Callable[[], Size],
     ) -> None:
-        #: Names the job to `Session.job`, in any process.
         self.id = record.id
         self._shell, self._record, self._command, self._escapes = shell, record, command, escapes
         self._size = size  # a method of the Session, which so stays open
@@ -137,7 +136,10 @@ class Job:
                 self._shell.await_output(self._record, seen, deadline)
 
     def interrupt(self, *, timeout: float | None = TIMEOUT) -> None:
-        """Press Ctrl-C as `Session.interrupt` does, unless the command has ended already."""
+        """Press Ctrl-C, unless the command has ended already.
+
+        `timeout` and the errors are as for `Session.interrupt`.
+        """
         deadline = Deadline(timeout)
         self._shell.await_start(self._record, deadline)
         if not self.done:

@@ -19,9 +19,14 @@ _FISH_END = re.compile(rb"\x1b\]133;D;\d+\a\Z")  # fish 4 prints this before its
 
 @attrs.frozen(slots=False)
 class Result:
-    """What a shell command printed, and its `$?`."""
+    """What a shell command printed, and how it ended.
 
-    #: Exactly what it printed, with "\n" line ends.
+    Attributes:
+        output: Its standard output and error together, with a line feed at each line's end. Escape
+            sequences are removed, unless `escapes=True` was passed.
+        exit_code: The shell's `$?` after it.
+    """
+
     output: str
     exit_code: int
     _printed: bytes | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)

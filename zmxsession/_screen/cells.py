@@ -10,12 +10,17 @@ Color = int | Rgb | None
 
 
 class Cell(NamedTuple):
-    """One place on the screen.
+    """One place on the screen, from `Screen.cell`.
 
     `text` is a character with its combining marks. It is a space in a blank cell, and empty in the
-    right half of a wide character. A colour is None for the default, a palette number, or
-    (r, g, b); `inverse` does not swap them. `link` is a hyperlink's address. `hidden` text is
-    there, but a person does not see it.
+    right half of a wide character.
+
+    `fg` and `bg` are the colours of the text and of its background. Each is None for the default, a
+    palette number, or (r, g, b). `inverse` says that they are shown swapped; the two fields
+    themselves are not swapped.
+
+    `bold`, `dim`, `italic`, `underline` and `strike` say whether the text has that style. `link` is
+    a hyperlink's address, or None. `hidden` text is there, but a person does not see it.
     """
 
     text: str = " "

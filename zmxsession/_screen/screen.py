@@ -20,11 +20,19 @@ if TYPE_CHECKING:
 
 @attrs.frozen
 class Screen:
-    """What the terminal showed. Two screens are equal only if their styles are too.
+    """What the terminal showed at one moment. Two screens are equal only if their styles are too.
 
-    `text` and `lines` have no trailing blanks. `cursor` is (row, column), counted in cells from 0.
-    `exact` is False if the screen was rebuilt from a history that does not say where it starts.
-    `alternate` says whether a full-screen program has switched to the alternate screen.
+    Attributes:
+        text: The rows, joined by line feeds.
+        lines: Each row's text. Blanks at the end of a row, and blank rows at the bottom, are left
+            out.
+        cursor: The cursor's row and column, counted in cells from 0.
+        size: The terminal's rows and columns.
+        exact: False if the screen had to be cut from an old daemon's history, and may be some rows
+            off.
+        title: The window's title, or "".
+        alternate: Whether a full-screen program has switched to the alternate screen.
+        cursor_visible: Whether the cursor is shown.
     """
 
     text: str
@@ -54,11 +62,13 @@ class Screen:
             raise InvalidArgument(f"a screen of {self.size} has no cell {row, column}") from None
 
     def find(self, pattern: Patterns, **style: Unpack[Style]) -> Match | None:
-        """The first match of literal text, a compiled pattern or a list of them; or None.
+        """The first match of `pattern` on the screen, or None.
 
-        A match may cross a row that the terminal wrapped, and has the `row` and `column` of its
-        first cell. With `style`, such as `inverse=True` or `fg=1`, each stretch of text in that
-        style is searched by itself. Raises `InvalidArgument` for a bad pattern or style.
+        `pattern` is literal text, a compiled pattern or a list of them. A match may cross a row
+        that the terminal wrapped, and has the `row` and `column` of its first cell.
+
+        `style` takes fields of `Cell`, such as `inverse=True` or `fg=1`. Each stretch of text in
+        that style is then searched by itself. Raises `InvalidArgument` for a bad pattern or style.
         """
         return finding.find(self.lines, self._frame, as_tuple(pattern), styles.checked(style))
 
@@ -68,7 +78,7 @@ class Screen:
         return "\n".join(map(styles.tagged, self._frame.grid.rows)).rstrip("\n")
 
     def svg(self) -> str:
-        """A self-contained picture, in which the text is still text."""
+        """A picture of the screen as a self-contained SVG, in which the text is still text."""
         from . import svg
 
         return svg.write(self._drawing(), self.title)

@@ -48,10 +48,19 @@ def _lower(text: str) -> str:
 
 @attrs.frozen
 class Bot:
-    """One entry of `bots.json`.
+    """One entry of `bots.json`, from `load_bots` or made by hand.
 
-    `home` is botmux's folder, which holds `.env`. `file` is where `load_bots` found the bot.
-    `env` loses the names that botmux reserves.
+    Args:
+        cli_id: The AI tool, such as "codex". It decides how prompts are submitted.
+        name: The bot's name, for messages.
+        lark_app_id: The bot's id in the chat service. The program gets it as BOTMUX_LARK_APP_ID.
+        working_dir: The program's directory. It may start with "~".
+        backend_type: The bot's own choice of backend; see `backend_for`.
+        env: Variables for this bot's program. Names that botmux reserves are dropped.
+        sandbox: Whether the bot asks for a sandbox, which `check` refuses.
+        read_isolation: The older name of `sandbox`.
+        home: botmux's folder, which holds `.env`. It is `~/.botmux` by default.
+        file: The file in which `load_bots` found the bot.
     """
 
     cli_id: str = attrs.field(default=_DEFAULT_TOOL, converter=_lower)
@@ -100,12 +109,25 @@ def load_bots(home: Home = None) -> list[Bot]:
 
 
 def backend_for(bot: Bot) -> str:
-    """The bot's own choice, else BACKEND_TYPE from the environment or `.env`, else tmux."""
+    """The backend of `bot`: its own choice, else BACKEND_TYPE, else "tmux".
+
+    BACKEND_TYPE comes from the environment, or else from `.env`. Raises `ConfigError` if that file
+    cannot be understood.
+    """
     return (bot.backend_type or _setting("BACKEND_TYPE", bot.home)[0] or "tmux").strip().lower()
 
 
 def check(bot: Bot | None, *, hidden_events: bool = False) -> None:
-    """Raise Refused unless zmx can run this bot. With no bot, only BOTMUX_SANDBOX is checked."""
+    """Check that zmx can run a bot. `Worker.start` and `Worker.reattach` call this.
+
+    Args:
+        bot: The bot. With None, only BOTMUX_SANDBOX is checked.
+        hidden_events: Says that the caller takes each `RunnerEvent` from `Worker.updates`.
+
+    Raises:
+        Refused: The backend is not zmx, a sandbox is asked for, or the tool needs `hidden_events`.
+        ConfigError: `.env` cannot be understood.
+    """
     home = bot.home if bot else _folder(None)
     switches: list[tuple[object, str]] = [_setting("BOTMUX_SANDBOX", home)]
     if bot:

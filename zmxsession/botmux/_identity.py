@@ -14,6 +14,10 @@ GATE = "botmux-zmx-private-release-gate-v1:"
 
 
 def session_name(session_id: str) -> str:
+    """The name of the session for `session_id`: "bmx-" and the id's first 8 characters.
+
+    Raises `InvalidArgument` unless the id consists of `A-Z a-z 0-9 . _ -`.
+    """
     if not re.fullmatch(r"[A-Za-z0-9._-]+", session_id):
         raise InvalidArgument(f"session id {session_id!r}: zmx allows only A-Z a-z 0-9 . _ and -")
     return f"bmx-{session_id[:8]}"
@@ -24,7 +28,7 @@ def ownership(session_id: str) -> dict[str, str]:
 
 
 def row(session_id: str) -> dict[str, str]:
-    """The fields that locate a session on a dashboard. They say nothing of whether it lives."""
+    """The fields by which a dashboard finds the session for `session_id`, alive or not."""
     return {"backendType": "zmx", "backendSessionName": session_name(session_id)}
 
 
@@ -44,18 +48,28 @@ def connect(session_id: str, zmx: Zmx | None, since: int | None = None) -> Sessi
 
 
 def close(session_id: str, *, zmx: Zmx | None = None) -> None:
-    """Kill a suspended or finished session. One that is already gone is no error."""
+    """Kill the session for `session_id` in `zmx`. One that is already gone is no error.
+
+    Raises `NotOwner`, and kills nothing, if the name belongs to another session.
+    """
     with contextlib.suppress(SessionNotFound), connect(session_id, zmx) as session:
         session.kill()
 
 
 def attach(session_id: str, *, zmx: Zmx | None = None) -> None:
-    """Put this process's terminal on the session. It is never created."""
+    """Put this process's terminal on the session for `session_id` in `zmx`.
+
+    It is never created. The errors are those of `Zmx.attach`.
+    """
     (zmx or Zmx()).attach(session_name(session_id), labels=ownership(session_id))
 
 
 def restore(session_ids: Iterable[str], *, zmx: Zmx | None = None) -> dict[str, State]:
-    """Classify stored sessions from one listing. Leave those that are UNKNOWN alone."""
+    """The `State` of each of `session_ids`, from one listing of `zmx`.
+
+    Leave those that are `UNKNOWN` alone: they may be alive. Raises `InvalidArgument` for a bad id,
+    and `ZmxUnavailable` if the socket directory cannot be used.
+    """
     try:
         rows = {found.name: found for found in (zmx or Zmx()).list()}
     except SessionUnreachable:  # another host, which does not answer

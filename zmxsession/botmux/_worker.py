@@ -45,11 +45,17 @@ _DOUBLE_PRESS = 0.55  # seconds; some tools quit on two Ctrl-Cs that are closer
 
 @attrs.frozen
 class RunnerEvent:
-    """A hidden event, such as `thread` or `final`, with its decoded JSON."""
+    """A hidden event: a message that the tool prints, and the screen does not show.
+
+    Attributes:
+        kind: What it is, such as "thread" or "final".
+        data: Its decoded JSON.
+        position: Pass this to `Worker.reattach` as `since` to get exactly the hidden events after
+            this one.
+    """
 
     kind: str
     data: Any
-    #: Pass this to `Worker.reattach` as `since` for exactly the hidden events after this one.
     position: int = attrs.field(default=0, kw_only=True, eq=False, repr=False)
 
 
@@ -57,14 +63,19 @@ Update = ScreenAppended | ScreenReset | RunnerEvent | Gap | Exited
 
 
 class Worker:
-    """Get one from `start` or `reattach`. Leaving a `with` block suspends it."""
+    """One conversation's program, from `start` or `reattach`. Leaving a `with` block suspends it.
+
+    Attributes:
+        session_id: botmux's id for the conversation.
+        session: The `Session` underneath.
+        pid: The program's PID, also in a session that botmux's own backend made.
+    """
 
     def __init__(
         self, session_id: str, session: Session, pid: int, bot: Bot | None, since: int | None
     ) -> None:
         self.session_id = session_id
         self.session = session
-        #: The program's PID, also in a session that botmux's own backend made.
         self.pid = pid
         self._cli_id = bot.cli_id if bot else ""
         self._events = session.events(ScreenAppended, ScreenReset, Osc, Gap, Exited, since=since)
@@ -173,6 +184,7 @@ class Worker:
 
     @property
     def row(self) -> dict[str, str]:
+        """The fields by which a dashboard finds this session."""
         return identity.row(self.session_id)
 
     def suspend(self) -> None:
@@ -180,7 +192,7 @@ class Worker:
         self.session.close()
 
     def close(self) -> None:
-        """Kill the program and its session."""
+        """Kill the program and its session. Raises what `Session.kill` raises."""
         with self.session:
             self.session.kill()
 
@@ -237,7 +249,11 @@ class Worker:
         return True
 
     def settle(self, timeout: float = 2.0) -> Screen:
-        """The screen to finish a turn on: captured after this call, or else the last good one."""
+        """The screen to finish a turn on, taken after this call began.
+
+        It tries three times, for `timeout` seconds each. If all fail, it gives the last screen that
+        it has or, having none, raises what `Session.screen` raised.
+        """
         for _ in range(_SETTLE_TRIES):
             try:
                 return self.session.screen(fresh=True, timeout=timeout)
@@ -248,7 +264,10 @@ class Worker:
         raise failure
 
     def interrupt(self, timeout: float | None = 5) -> None:
-        """Press Ctrl-C, at least 550 ms after the last. A failure is retried once."""
+        """Press Ctrl-C, at least 550 ms after the last time. A failure is retried once.
+
+        `timeout` is in seconds for each try. Raises what `Session.interrupt` raises.
+        """
         try:
             self._interrupting.acquire()  # on Python 3.14, a signal can make `with` keep a lock
             time.sleep(max(0.0, self._interrupted + _DOUBLE_PRESS - time.monotonic()))
@@ -263,7 +282,10 @@ class Worker:
                 self._interrupting.release()
 
     def escape(self, timeout: float | None = 5) -> None:
-        """Press Escape. A failure is retried once."""
+        """Press Escape. A failure is retried once.
+
+        `timeout` is in seconds for each try. Raises what `Session.press` raises.
+        """
         try:
             self.session.press("Escape", timeout=timeout)
         except (InputRefused, DeliveryUnknown):
