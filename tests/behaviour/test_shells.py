@@ -76,7 +76,7 @@ def test_run_works_in_fish(shell):
 def test_a_malformed_command_fails_and_leaves_the_shell_ready(shell, tmp_path):
     for command in ("echo 'unclosed", "if true; then", "echo $(if", "-x", ")", "true &&"):
         assert shell.run(command, 10).exit_code != 0
-        assert shell.run("echo next", 10) == Result("next\n", 0)
+        assert shell.run("echo next\ntrue", 10) == Result("next\n", 0)
     assert shell.run("if true; thn\nfi\ntouch A", 10).exit_code != 0
     assert not (tmp_path / "A").exists()
 
@@ -266,6 +266,13 @@ def test_what_a_job_sets_stays_set(shell):
     shell.expect("[most none none]")
 
 
+def test_a_job_may_add_to_what_the_history_ignores(zmx_session):
+    shell = zmx_session(BASH, extra_env={"HISTIGNORE": "ls"})
+    shell.run('HISTIGNORE="$HISTIGNORE:cd"', 10)
+    shell.sendline('echo "[$HISTIGNORE]"')
+    shell.expect("[ls:cd]")
+
+
 HOOKS = {
     "bash": 'hook() { echo "after $?"; PS1="line\\nmine$ "; }; PROMPT_COMMAND=hook; PS0=before',
     "zsh": "precmd() { echo after $?; PS1=$'line\\nmine$ '; }; preexec() { echo before; }",
@@ -288,6 +295,25 @@ def test_the_users_hooks_run_and_print_outside_the_result(shell, argv, when):
         shell.expect("after 7")
 
 
+@pytest.mark.parametrize("option", ["--posix", "--noediting"])
+def test_run_works_in_other_modes_of_bash(zmx_session, option):
+    shell = zmx_session([*BASH, option], extra_env={"HISTFILE": ""})
+    assert shell.run("echo a\nfalse", 10) == Result("a\n", 1)
+    assert shell.run("history", 10) == Result("", 0)
+
+
+@pytest.mark.usefixtures("portable")
+@shells.each()
+def test_run_needs_none_of_the_evidence_that_only_linux_has(shell):
+    assert shell.run("echo first", 20) == Result("first\n", 0)
+    shell.sendline("sh -c 'echo be$0; cat >file' gun")
+    shell.expect("begun")
+    with pytest.raises(InputRefused):
+        shell.run("echo early", 0.2)
+    shell.press("C-d")
+    assert shell.run("cat file", 20) == Result("", 0)
+
+
 @shells.each("bash")
 def test_a_job_may_remove_the_hooks(shell):
     assert shell.run("unset PROMPT_COMMAND PS0; PS1='new$ '; echo a; false", 10) == Result("a\n", 1)
@@ -306,7 +332,7 @@ def test_a_command_that_ends_the_shell_gives_its_code(shell):
 def test_run_follows_nested_and_replaced_shells(zmx_session, outer, relay):
     shell = zmx_session(relay + BASH, extra_env={"PS1": "$ "})
     if outer == "set up":
-        assert shell.run("exec bash --norc", 20).exit_code == 0
+        assert shell.run("echo a; exec bash --norc", 20) == Result("a\n", 0)
     else:
         at_prompt(shell)
     shell.sendline("PS1='inner$ ' sh")
@@ -331,8 +357,13 @@ def test_run_works_behind_ssh_and_after_it(argv, zmx_session, connect, tmp_path)
             connect(shell.name).run("echo early", 0.3)
         shell.sendline("answer")
         assert job.wait(10).output == "50%answer\n[answer]\n"
-        server.cut()
-        shell.wait_for(re.compile(r"near\$ ?\Z"))
+        if kind(argv) in ("bash", "zsh"):
+            server.cut()
+            shell.wait_for(re.compile(r"near\$ ?\Z"))
+        else:  # at a prompt, the answer to its query could reach the outer shell
+            job = shell.start("sleep 100", 20)
+            server.cut()
+            assert job.wait(20).exit_code == 255
         assert shell.run("echo $0", 20).output == "bash\n"
 
 

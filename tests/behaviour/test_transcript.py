@@ -307,6 +307,17 @@ def test_a_full_disk_costs_only_recorded_output(small_disk, filled_by):
         assert shutil.disk_usage(small_disk.socket_dir).free > 400_000
 
 
+def test_a_full_disk_does_not_stop_jobs(small_disk):
+    with Session.create("a", BASH, zmx=small_disk) as shell:
+        with pytest.raises(OSError, match="No space"):
+            Path(small_disk.socket_dir, "junk").write_bytes(bytes(3 << 20))
+        result = shell.run("seq 3000; (exit 7)", 20)
+        assert (len(result.output.split()), result.exit_code) == (3000, 7)
+        with Session.connect("a", zmx=small_disk) as other:
+            assert other.job().exit_code == 7
+            assert other.run("echo next", 20).output == "next\n"
+
+
 def test_a_stopped_recorder_stalls_nothing_and_catches_up(start, connect):
     session = start(PRINTS)
     with wire.frozen(wire.recorder_of(session)):

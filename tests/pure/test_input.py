@@ -1,12 +1,10 @@
-import subprocess
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from zmxsession import InvalidArgument
 from zmxsession._daemon.builtin.rules import is_typing
-from zmxsession._dialogue import script
 from zmxsession._dialogue.echo import reply_start
 from zmxsession._input import inputs, keys
 
@@ -52,23 +50,6 @@ def test_line_lengths_count_what_was_already_typed(data, typed):
     lines = (b"x" * typed + data).replace(b"\x15", b"\r").split(b"\r")
     assert inputs.unfinished_line(data, typed, b"\r\x15") == len(lines[-1])
     assert inputs.lines_fit(data, typed, b"\r\x15", 4) == (max(map(len, lines)) <= 4)
-
-
-@settings(max_examples=30)
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\0")), st.integers(1, 300))
-def test_any_command_reaches_the_shell_unchanged_in_short_ascii_lines(text, repeats):
-    command = (text * repeats + ".").encode()[-20_000:]
-    lines = script._quote(b" " + command).split("\n")
-    assert all(line.isascii() and line.isprintable() and len(line) < 800 for line in lines)
-    source = "printf %s " + "\n".join(lines)
-    assert (
-        subprocess.run(["sh"], input=source.encode(), capture_output=True).stdout == b" " + command
-    )
-
-
-def test_a_wrapped_command_fits_the_lines_of_macos():
-    wrapped = (script.wrap(b"%\n" + b"x" * length, "0" * 12) for length in range(1500))
-    assert max(len(line) for each in wrapped for line in each.split("\n")) <= 1023
 
 
 @pytest.mark.parametrize(

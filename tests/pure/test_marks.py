@@ -1,5 +1,6 @@
 import itertools
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -50,6 +51,14 @@ def test_a_job_ends_only_at_its_own_mark_or_an_outer_shells_prompt():
     assert (log.running, job.code, log.shells) == (None, 4, ["bash-1-o"])
 
 
+def test_a_job_whose_marks_ctrl_c_discarded_still_ends():
+    log = MarkLog()
+    (job,) = log.feed(mark("R") + mark("L") + mark("S", job=A) + mark("R", job=B, value="0"))
+    assert log.running is job
+    log.feed(mark("R", job=A, value="130"))
+    assert (log.running, log.letter, job.code) == (None, "R", 130)
+
+
 def test_the_stored_form_of_a_job_does_not_change():
     stored = bytes.fromhex(
         "aaaaaaaaaaaa 0100000000000000 ffffffffffffffff 0300000000000000 8200 706c0000"
@@ -76,6 +85,11 @@ def test_a_jobs_pieces_join_to_its_output(parts, cuts, keep_escapes):
     data, decoder = "".join(parts).encode(), Decoder(keep_escapes)
     texts = [*map(decoder.feed, split(data, cuts)), decoder.feed(b"", last=True)]
     assert "".join(texts) == plain(data, keep_escapes).decode(errors="replace")
+
+
+@pytest.mark.parametrize(("kind", "longest"), [("sh", 1023), ("bash", 2000)])
+def test_a_piece_fits_a_canonical_line_or_else_one_frame(kind, longest):
+    assert max(map(len, pieces.of_job(kind, A, "好".encode() * 1000))) <= longest
 
 
 @given(st.binary())

@@ -94,7 +94,7 @@ class Job:
                         f"it is over {OUTPUT_LIMIT} bytes; iterate over the job, or use a file"
                     )
                 if code is not None:
-                    return self._result(bytes(self._printed), code)
+                    return self._result(bytes(self._printed[:end]), code)
             self._pause(seen, deadline)
 
     def output(self, timeout: float | None = None) -> Iterator[str]:

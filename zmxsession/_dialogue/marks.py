@@ -10,7 +10,7 @@ from .._host import processes
 from .._host.lock import Lock
 from .._output.reader import Reader
 from .._output.tape import Tape
-from .._protocol.marks import ID, JobRecord, MarkLog, search
+from .._protocol.marks import JobRecord, MarkLog, is_id, search
 
 _READ = 1 << 20
 _JOBS_HELD = 1000
@@ -97,7 +97,7 @@ class ShellMarks:
 
     def look_up(self, id: str | None, deadline: Deadline) -> JobRecord | None:
         """The job with this id, or the latest, whenever it ran."""
-        if id is not None and not ID.fullmatch(id):
+        if id is not None and not is_id(id):
             return None
         told = self._ask(id, deadline, if_stopped=True)
         if not told:

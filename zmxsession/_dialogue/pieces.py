@@ -15,6 +15,7 @@ COMMAND_LIMIT = 1 << 20
 SET_UP_START = r"eval \x23"
 
 _KNOCK, _ERASE = b"\x1e", b"\x15"  # Ctrl-^ and Ctrl-U
+_ENDS = {"sh": (_ERASE, b"\n"), "fish": (b"\x1d", _ERASE + b"\n")}  # of a piece
 _HEADER = f"#{CODE}:".encode()
 _SIZE = 1900  # of a piece's text, so that the sender never splits it
 _CANONICAL_SIZE = 900  # macOS cuts a line at 1,023 bytes
@@ -56,7 +57,7 @@ def of_job(kind: str, id: str, command: bytes) -> list[bytes]:
     """Each piece does no harm if it lands on a prompt: it is a comment, or it erases itself."""
     text = encode(command if command.strip() else b"true")
     size = _CANONICAL_SIZE if kind == "sh" else _SIZE
-    first, last = (_ERASE, b"\n") if kind == "sh" else (_KNOCK, _ERASE + b"\n" * (kind == "fish"))
+    first, last = _ENDS.get(kind, (_KNOCK, _ERASE))
     return [
         b"%s%s%s %s %07d %s%s"
         % (first, _HEADER, id.encode(), b"+" if at + size < len(text) else b".", len(text),
@@ -65,15 +66,16 @@ def of_job(kind: str, id: str, command: bytes) -> list[bytes]:
     ]  # fmt: skip
 
 
-def set_up_line(job: str, *, maybe_zsh: bool) -> bytes:
+def set_up_line(job: str, length: int, *, maybe_zsh: bool) -> bytes:
     """A line for any shell, which says what kind it is, and then reads and runs its script.
 
-    `job` is the one that the shell's last `$?` belongs to, if any.
+    `job` is the one that the shell's last `$?` belongs to, if any, and `length` that of its output.
     """
+    tail = f"_{length}" if job else ""
     # fish reads \x23 as "#" and \n as a line feed, so only it runs the second half.
     describe = (
         rf"""{SET_UP_START}'="${{BASH_VERSION+ba}}${{ZSH_VERSION+z}}sh;"""
-        rf"""{job};$?" #' \n'set x23 "fish;{job};$status"'"""
+        rf"""{job};$?{tail}" #' \n'set x23 "fish;{job};$status"{tail}'"""
     )
     read = (
         "t=$(stty -g); stty raw -echo min 0 time 50; "
@@ -89,6 +91,7 @@ def script(kind: str, shell: str, rows: int) -> bytes:
     source = (Path(__file__).parent / "scripts" / _SCRIPTS.get(kind, "sh.sh")).read_text("ascii")
     source = re.sub(r"(?m)^ *(#.*\n|\n)?", "", source)
     source = source.replace("@PAGERS@", _PAGERS).replace("@OWN_PAGERS@", _OWN_PAGERS)
+    source = source.replace("@SET_PAGERS@", re.sub(r"\w+", r'${\g<0>+"\g<0>"}', _OWN_PAGERS))
     erase = rf"printf '\033[{rows}A\r\033[J'" + "\n" if rows else ""
     text = "\n" + erase + source.replace("@SHELL@", shell) + "#"
     return _HEADER + encode(text.encode()) + _ERASE + b"\n"

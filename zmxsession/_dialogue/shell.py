@@ -106,7 +106,7 @@ class Shell:
                 view = self.front.look(deadline)
                 if self.marks.state() == state and view.ready and view.shell and view.empty:
                     _log.debug("the shell of job %s has left", job.id)
-                    self._set_up(view, job.id, deadline)
+                    self._set_up(view, job, deadline)
             if reader.wait_for_output(offset, deadline.within(QUIET)):
                 return
         reader.wait_for_output(offset, deadline)
@@ -172,7 +172,7 @@ class Shell:
                 self.front.take_back(limit)
                 return None
             if not hooked:
-                self._set_up(view, "", limit)
+                self._set_up(view, None, limit)
                 offer.unanswered = 0
                 return None
             if not self._type(pieces.knock(state.kind), limit, if_settled=True):
@@ -199,18 +199,23 @@ class Shell:
         self._await(lambda _: self.marks.seen(offer.id), Deadline(_ANSWER))
         return self.marks.seen(offer.id)
 
-    def _set_up(self, view: View, job: str, deadline: Deadline) -> None:
+    def _set_up(self, view: View, job: JobRecord | None, deadline: Deadline) -> None:
         carrier = self._device.foreground() or 0
-        line = pieces.set_up_line(job, maybe_zsh=view.relayed or view.program == "zsh")
+        # The output of a job whose shell has left ends where the next shell's prompt begins.
+        prompt = self._tape.recent(self._tape.end, _TAIL).rpartition(b"\n")[2]
+        length = max(self.marks.scanned() - len(prompt) - (job.start or 0), 0) if job else 0
+        maybe_zsh = view.relayed or view.program == "zsh"
+        line = pieces.set_up_line(job.id if job else "", length, maybe_zsh=maybe_zsh)
         if not self._type(line, deadline, if_settled=True):
             return
         limit = Deadline(max(min(deadline.left, _SET_UP), _ANSWER * 2))
         before = self.marks.state()
         state = self._await(lambda now: now.greeting, limit)
         if state.greeting:
-            _log.debug("setting up %s", state.kind)
-            name = f"{state.kind}-{carrier}-{os.urandom(3).hex()}"
-            self._type(pieces.script(state.kind, name, self._rows_typed(limit)), limit)
+            kind = "sh" if view.canonical else state.kind  # such as `bash --noediting`
+            _log.debug("setting up %s", kind)
+            name = f"{kind}-{carrier}-{os.urandom(3).hex()}"
+            self._type(pieces.script(kind, name, self._rows_typed(limit)), limit)
             state = self._await(lambda now: not now.greeting, limit)
         if state.greeting or state == before:
             self.reader.check()

@@ -2,10 +2,9 @@
 
 A mark is `ESC ] 7770 ; 1 ; letter ; shell ; job ; value BEL`, and docs/shells.md lists them. Both
 the recorder and each handle follow them with a `MarkLog`, so this does no input or output, and
-imports little.
+does not import `re`, which would slow every session's start.
 """
 
-import re
 import struct
 
 from .markers import CODE
@@ -13,10 +12,8 @@ from .markers import CODE
 PREFIX = f"\x1b]{CODE};1;".encode()
 #: These shells print no mark when a line is entered. A line feed behind the prompt stands for it.
 _SILENT_KINDS = ("sh", "oldbash")
-_MARK = re.compile(re.escape(PREFIX) + rb"([A-Z]);([\w-]{1,32});([0-9a-f]{12})?;(\w{0,8})[;\a]")
-ID = re.compile("[0-9a-f]{12}")
-_CODE = re.compile("[0-9]{1,4}")
-_LONGEST_MARK = len(PREFIX) + 57
+_ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-;"
+_LONGEST_MARK = len(PREFIX) + 73
 _DEEPEST = 8  # nested shells that are remembered
 _RECORD = struct.Struct("<6sqqqh4s")  # id, command, start, end, code, flags; -1 stands for None
 RECORD_SIZE = _RECORD.size
@@ -51,16 +48,31 @@ class JobRecord:
         return self
 
 
+def is_id(text: str) -> bool:
+    return len(text) == 12 and not text.strip("0123456789abcdef")
+
+
 def search(records: bytes | bytearray, id: str | None) -> bytes:
     """Of packed records, the last one with this id, or the last of all; empty if there is none."""
     if id is None:
         return bytes(records[-RECORD_SIZE:])
-    if not ID.fullmatch(id):
+    if not is_id(id):
         return b""
     at = len(records)
     while (at := records.rfind(bytes.fromhex(id), 0, at)) > 0 and at % RECORD_SIZE:
         pass
     return bytes(records[at : at + RECORD_SIZE]) if at >= 0 else b""
+
+
+def _fields(text: bytes) -> list[str] | None:
+    """The letter, shell, job and value that follow the prefix, if they are whole and valid."""
+    text, bell, _rest = text.partition(b"\a")
+    parts = text.split(b";", 4)
+    head = b";".join(parts[:4])
+    if len(parts) < (4 if bell else 5) or head.translate(None, _ALPHABET):
+        return None
+    letter, shell, id, _ = fields = head.decode().split(";")
+    return fields if len(letter) == 1 and shell and (not id or is_id(id)) else None
 
 
 class MarkLog:
@@ -90,13 +102,13 @@ class MarkLog:
         """Take in the output at `position`. Returns the jobs that began or ended in it."""
         base, data = self.scanned, self._carry + data
         changed: list[JobRecord] = []
-        at = 0
-        for mark in _MARK.finditer(data) if PREFIX in data else ():
-            self._note_line_feed(data, at, mark.start(), base)
-            at = mark.end()
-            letter, shell, id, value = (part.decode() for part in mark.groups(b""))
-            if job := self._take(letter, shell, id, value, base + mark.start(), base + at):
-                changed.append(job)
+        at, start = 0, -1
+        while (start := data.find(PREFIX, start + 1)) >= 0:
+            if fields := _fields(data[start + len(PREFIX) : start + _LONGEST_MARK]):
+                self._note_line_feed(data, at, start, base)
+                at = start + len(PREFIX) + sum(map(len, fields)) + len(fields)
+                if job := self._take(fields, base + start, base + at):
+                    changed.append(job)
         self._note_line_feed(data, at, len(data), base)
         escape = data.rfind(b"\x1b", max(at, len(data) - _LONGEST_MARK))
         begun = escape >= 0 and PREFIX.startswith(data[escape : escape + len(PREFIX)])
@@ -124,27 +136,32 @@ class MarkLog:
         if counts and (at := data.find(b"\n", start, end)) >= 0:
             self.letter, self.marked = "S", base + at + 1
 
-    def _take(
-        self, letter: str, shell: str, id: str, value: str, start: int, end: int
-    ) -> JobRecord | None:
-        job = self.running
+    def _take(self, fields: list[str], start: int, end: int) -> JobRecord | None:
+        (letter, shell, id, value), job = fields, self.running
+        code, _, length = value.partition("_")
+        has_code = code.isdigit() and len(code) < 5
         if job:
             # A job may print old marks, so only its own count, or the prompt of an outer shell.
             if letter == "S" and id == job.id and job.start is None:
                 job.start = end
             ends = id == job.id or (letter == "P" and shell in self.shells[:-1])
-            if not (ends and letter in "PEH" and _CODE.fullmatch(value)):
+            # Ctrl-C discards output, marks too, so each later prompt repeats the job's end.
+            if not (ends and letter in "PEHR" and has_code):
                 return None
             job.start = start if job.start is None else job.start
-            job.flags += "" if letter == "P" else "l"
-            job.end, job.code, self.running = start, int(value), None
-        elif letter == "A":
-            job = self.running = JobRecord(id, end, value)
+            job.flags += "l" if letter in "ER" else ""
+            job.end = min(start, job.start + int(length)) if length.isdigit() else start
+            job.code, self.running = int(code), None
+        elif letter == "A" and id:
+            job = self.running = JobRecord(id, end, value[:3])
+        elif letter == "S" and id and self.letter in ("", "L"):  # its first mark was missed
+            job = self.running = JobRecord(id, None, "f" * shell.startswith("fish"))
+            job.start, letter = end, "A"
         elif letter == "L" and self.letter in ("S", "C") and self.kind not in _SILENT_KINDS:
             return None  # the key was read by somebody's command, or at the second prompt
-        elif letter in "PE" and id and not self.letter and _CODE.fullmatch(value):
-            job = JobRecord(id)  # it began before the output that we have
-            job.end, job.code = start, int(value)
+        elif letter in "PE" and id and self.letter in ("", "L") and has_code:
+            job = JobRecord(id)  # its beginning was missed
+            job.end, job.code = start, int(code)
         self.letter, self.marked = letter, end
         if shell in self.shells:
             del self.shells[self.shells.index(shell) + 1 :]

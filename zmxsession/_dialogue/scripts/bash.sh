@@ -4,18 +4,17 @@
 # Standard input is the terminal even after `exec >log`.
 _zs_mark() { builtin printf '\033]7770;1;%s;%s;%s;%s\a' "$1" "$_zs_shell" "$_zs_job" "${2-}" >&0; }
 
-# Gives variables a value until the job ends. One that the job itself changes stays changed.
+# Turns pagers off until the job ends. A variable that the job itself changes stays changed.
 _zs_lend() {
-  local name value=$2 export=$1
-  shift 2
+  local name
   for name; do
+    _zs_undo+="[[ \${$name-} == cat ]] && "
     if [[ ${!name+set} ]]; then
-      builtin printf -v "_zs_was_$name" %s "${!name}"
-      _zs_undo+="[[ \${$name-} == '$value' ]] && $name=\$_zs_was_$name;"
+      builtin printf -v _zs_undo '%s%s=%q;' "$_zs_undo" "$name" "${!name}"
     else
-      _zs_undo+="[[ \${$name-} == '$value' ]] && unset $name;"
+      _zs_undo+="unset $name;"
     fi
-    eval "$export $name='$value'"
+    export "$name=cat"
   done
 }
 
@@ -45,14 +44,13 @@ _zs_take() {
   local keys= flags= line next=
   _zs_erase
   if [[ ! $_zs_job ]] && _zs_read; then
-    _zs_lend '' '*' HISTIGNORE
-    _zs_lend '' '' histchars
-    _zs_lend export cat @PAGERS@
-    for line in @OWN_PAGERS@; do [[ ${!line+set} ]] && _zs_lend export cat "$line"; done
+    _zs_ignore=${HISTIGNORE-} _zs_chars=${histchars-'!^#'} HISTIGNORE='**?' histchars=
+    _zs_lend @PAGERS@ @SET_PAGERS@
     export ZMXSESSION_JOB=$_zs_job
     line=$_zs_command
     [[ $line == *$'\n'* ]] && line="{ ${_zs_old:+:; }$line"$'\n}'
     ((${#line} <= _zs_longest)) || line='eval "$_zs_command"'
+    [[ $_zs_old && $line == *[^[:print:][:space:]]* ]] && line='eval "$_zs_command"'
     # bash would ask for the rest of an unfinished command, and go on after a malformed line.
     _zs_parses
     (($? == 7)) || line=$_zs_complain
@@ -62,7 +60,7 @@ _zs_take() {
       _zs_quote $'\n'"$line"
       next='\C-x\C-]i\C-x\C-]e \C-x\C-]k'$_zs_quoted
     else
-      _zs_draft=$READLINE_LINE$_zs_draft _zs_point=$READLINE_POINT
+      _zs_draft=${READLINE_LINE:-$_zs_kept} _zs_kept= _zs_point=$READLINE_POINT
       READLINE_LINE=$line READLINE_POINT=${#line}
     fi
     next+='\C-x\C-]a\C-x\C-]b' _zs_intact=
@@ -89,6 +87,9 @@ _zs_parses() {
     command eval "$trial"
   fi
 }
+
+# After an unclosed quote in eval, bash 5.2 misreads the next line unless another eval comes first.
+_zs_mend() { eval :; return "$1"; }
 
 _zs_check() { builtin printf '{ :; %s\n}' "$_zs_command" | "$BASH" -O extglob -n; }
 
@@ -117,8 +118,8 @@ _zs_after() {
   [[ $_zs_job && ${PROMPT_COMMAND-} != "$_zs_first"* ]] && _zs_end E "$code"
   _zs_erase
   _zs_then c ''
-  # This may be the prompt of a `read` in the job.
-  [[ $_zs_job ]] && return
+  # This may be the prompt of a `read` in the job. The draft then waits for the next job's end.
+  [[ $_zs_job ]] && _zs_kept=$_zs_draft && return
   if [[ ! $_zs_intact ]]; then
     # A blank line makes bash take up the mended prompts.
     _zs_hook
@@ -134,9 +135,14 @@ _zs_erase() { [[ ! $_zs_old ]] || builtin printf '\033[A\r\033[K' >&0; }
 
 _zs_end() {
   _zs_mark "$1" "$2"
+  _zs_ended=1
+  [[ $_zs_job ]] || return
+  _zs_ready=$_zs_ready_head$_zs_job';'$2$'\a\002' histchars=${histchars:-${_zs_chars-'!^#'}}
+  # The job may have added to HISTIGNORE, so only our part of it goes.
+  [[ ${HISTIGNORE-} == *'**?'* ]] && HISTIGNORE=${HISTIGNORE%%'**?'*}$_zs_ignore${HISTIGNORE#*'**?'}
   eval "$_zs_undo"
   unset ZMXSESSION_JOB
-  _zs_job= _zs_undo= _zs_command= _zs_ended=1
+  _zs_job= _zs_undo= _zs_command=
 }
 
 _zs_prompt() {
@@ -168,16 +174,18 @@ _zs_hook() {
   [[ -t 9 || $_zs_job ]] || _zs_mark R
 }
 
-_zs_job= _zs_last= _zs_undo= _zs_draft= _zs_blank= _zs_ended= _zs_intact= _zs_old= _zs_longest=20000
+_zs_job= _zs_last= _zs_undo= _zs_draft= _zs_kept= _zs_blank= _zs_ended= _zs_intact=
+_zs_old= _zs_longest=20000
 _zs_shell=@SHELL@ _zs_list= _zs=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
-_zs_complain='eval "$_zs_command"'
+_zs_complain='eval "$_zs_command" || _zs_mend $?'
 ((_zs < 404)) && _zs_shell=old$_zs_shell _zs_old=1 _zs_longest=1000 _zs_complain=_zs_check
 # A list cannot be exported.
 ((_zs >= 501)) && [[ $(declare -p PROMPT_COMMAND 2>&1) != 'declare -x'* ]] && _zs_list=1
 # The prompts and hooks name variables that are not exported, so they do nothing in a child shell.
 shopt -s promptvars
 _zs_s=$'\033]7770;1;S;'$_zs_shell';' _zs_bell=$';\a'
-_zs_ready=$'\001'${_zs_s/;S;/;R;}$_zs_bell$'\002' _zs_more=${_zs_ready/;R;/;C;}
+_zs_ready_head=$'\001'${_zs_s/;S;/;R;}
+_zs_ready=$_zs_ready_head$_zs_bell$'\002' _zs_more=${_zs_ready/;R;/;C;}
 _zs_r='${_zs_ready-}' _zs_start='${_zs_s+$_zs_s$_zs_job$_zs_bell}'
 # Silences traces and DEBUG traps. `&& :` keeps `set -e` and ERR traps out, and $? as it was.
 _zs_quiet='8>&1 9>&2 >/dev/null 2>&1'
@@ -209,5 +217,6 @@ if [[ $_zs == *'eval \x23'* ]]; then
 fi
 # A shell that a job started has inherited what was only lent to the job.
 for _zs in @PAGERS@ @OWN_PAGERS@; do [[ ${ZMXSESSION_JOB-} && ${!_zs-} == cat ]] && unset "$_zs"; done
+[[ ${HISTIGNORE-} ]] && HISTIGNORE=${HISTIGNORE/\*\*\?}
 unset x23 ZMXSESSION_JOB
 _zs_hook 9>&2

@@ -46,7 +46,7 @@ _zs_end() {
 _zs_shell=@SHELL@ _zs_job= _zs_code=0 _zs_open= _zs_close= _zs_lf='
 '
 # busybox, which has a `help`, must be told what takes up no room in a prompt.
-[ "$(command -v help)" = help ] && _zs_open='\[' _zs_close='\]'
+[ "$(command -v help)${BASH_VERSION-}" = help ] && _zs_open='\[' _zs_close='\]'
 # Ctrl-C drops the rest of a line, so the prompt reports the end too.
 _zs_p=$_zs_open$(printf '\033]7770;1;P;%s;' "$_zs_shell") _zs_bell=$(printf '\7')$_zs_close
 _zs_ready=$_zs_open$(printf '\033]7770;1;R;%s;;' "$_zs_shell")$_zs_bell
@@ -57,6 +57,11 @@ for _zs_name in @PAGERS@ @OWN_PAGERS@; do
   # A shell that a job started has inherited what was only lent to the job.
   [ "${ZMXSESSION_JOB-}" ] && eval "[ \"\${$_zs_name-}\" = cat ]" && unset "$_zs_name"
 done
+# bash without its line editor.
+if [ "${BASH_VERSION-}" ]; then
+  HISTIGNORE=_zs${HISTIGNORE:+:$HISTIGNORE} _zs_name=$(HISTTIMEFORMAT= history 1)
+  case $_zs_name in *'eval \x23'*) history -d "$((${_zs_name%%eval*}))" ;; esac
+fi
 unset x23 ZMXSESSION_JOB
 alias _zs="{ _zs_take; } 8>&1 9>&2 2>/dev/null && $_zs"' ZMXSESSION_JOB=$_zs_job command eval "$_zs_command"; { _zs_end && :; } 9>&2 2>/dev/null'
 _zs_end 9>&2

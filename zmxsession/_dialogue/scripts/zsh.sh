@@ -44,9 +44,7 @@ _zs_put() {
   _zs_draft=$BUFFER _zs_point=$CURSOR POSTDISPLAY=
   # eval reports a command that is unfinished or malformed, where zsh would ask for more.
   (($1 == 0 && $#_zs_command <= 20000)) && BUFFER=$_zs_command || BUFFER='eval "$_zs_command"'
-  _zs_lend -gx cat @PAGERS@
-  local name
-  for name in @OWN_PAGERS@; do [[ -v $name ]] && _zs_lend -gx cat $name; done
+  _zs_lend -gx cat @PAGERS@ @SET_PAGERS@
   _zs_lend -gx $_zs_job ZMXSESSION_JOB
   # This is printed before any precmd hook runs.
   _zs_lend -g $'%{\033]7770;1;P;'"$_zs_shell;$_zs_job;"$'%?\a%}'"${PROMPT_EOL_MARK-%B%S%#%s%b}" PROMPT_EOL_MARK
@@ -89,7 +87,7 @@ _zs_begin() {
 } 2>/dev/null
 
 _zs_prompt() {
-  { _zs_mark P $?; } 2>/dev/null
+  { _zs_code=$?; _zs_mark P "$_zs_code"; } 2>/dev/null
   [[ -p /dev/fd/1 || -p /dev/fd/2 ]] && _zs_piped=p || _zs_piped=
   _zs_end
 }
@@ -97,11 +95,13 @@ _zs_prompt() {
 _zs_end() {
   _zs_reset
   eval "$_zs_undo"
+  [[ -z $_zs_job ]] || _zs_ended=$_zs_job _zs_ended_with=$_zs_code
   _zs_job= _zs_undo= _zs_command=
   _zs_hook
 } 2>/dev/null
 
 _zs_ready() {
+  _zs_code=$?
   if [[ $CONTEXT == cont && -n $_zs_job ]]; then
     # A few unfinished commands, such as `true &&`, get past the check.
     _zs_mark S
@@ -110,7 +110,7 @@ _zs_ready() {
   fi
   [[ $CONTEXT == start ]] || { [[ -n $_zs_job ]] || _zs_mark C; return 0; }
   [[ -z $_zs_job ]] || _zs_end
-  _zs_mark R
+  _zs_job=$_zs_ended _zs_mark R "$_zs_ended_with"
   [[ -z $_zs_draft ]] || BUFFER=$_zs_draft CURSOR=$_zs_point _zs_draft=
   _zs_replay
 } 2>/dev/null
@@ -128,7 +128,8 @@ _zs_hook() {
   _zs_widget=$widgets[zle-line-init]
 }
 
-typeset -g _zs_shell=@SHELL@ _zs_job= _zs_last= _zs_undo= _zs_draft= _zs_keys= _zs_piped= _zs_widget=none
+typeset -g _zs_shell=@SHELL@ _zs_job= _zs_last= _zs_undo= _zs_draft= _zs_keys= _zs_piped=
+typeset -g _zs_ended= _zs_ended_with= _zs_widget=none
 typeset -ga _zs_options
 zmodload -F zsh/system b:sysread b:sysopen
 zmodload zsh/zleparameter
