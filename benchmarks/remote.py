@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import getpass
 import os
 import shlex
 import subprocess
@@ -41,7 +42,9 @@ class Pxssh:
     def __init__(self, server):
         self.shell = pxssh.pxssh(maxread=1 << 16, searchwindowsize=1 << 17, timeout=300)
         self.shell.delaybeforesend = self.shell.delayafterread = None
-        self.shell.login(server.host, "", cmd=shlex.join(server.ssh), sync_original_prompt=False)
+        self.shell.login(
+            server.host, getpass.getuser(), cmd=shlex.join(server.ssh), sync_original_prompt=False
+        )
 
     def run(self, command):
         self.shell.sendline(f"{command}; echo $?")

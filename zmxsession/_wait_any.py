@@ -12,7 +12,8 @@ from ._dialogue.job import Job
 from ._dialogue.shell import QUIET
 from ._errors import InvalidArgument, WaitTimeout, ZmxError
 from ._follow import Events
-from ._output.matching import Patterns, as_tuple
+from ._output.matching import Pattern, Patterns, as_tuple
+from ._output.reader import Reader
 from ._output.search import Search
 from ._session import Session
 
@@ -75,12 +76,16 @@ class Waiter(contextlib.ExitStack):
         self._rung: set[int] = set()  # changed only in single steps, so it needs no lock
         self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._cancelled = False
+        # An exit callback for each would delay the return of a wait on hundreds by milliseconds.
+        self._listeners: list[tuple[Reader, Callable[[], None]]] = []
+        self.callback(self._stop_listening)
 
     def add(self, index: int, thing: Any) -> None:
         """Watch a thing on this machine."""
         subject = subject_of(thing)
         reader = subject._shell.reader if isinstance(thing, Job) else subject._reader
-        self.enter_context(reader.listening(functools.partial(self.ring, index)))
+        self._listeners.append((reader, ring := functools.partial(self.ring, index)))
+        reader.listen(ring)
         if isinstance(thing, Events):
             self.add_check(index, thing._due)
         elif isinstance(thing, Job):
@@ -88,8 +93,7 @@ class Waiter(contextlib.ExitStack):
         elif isinstance(thing, Session):
             self.add_check(index, lambda: 0 if reader.over else inf)
         else:
-            search = self.enter_context(subject._stream.searching(as_tuple(thing[1])))
-            self.add_check(index, functools.partial(_pattern_due, subject, search))
+            self.add_check(index, _pattern_check(subject, as_tuple(thing[1])))
 
     def add_check(self, index: int, check: Callable[[], float]) -> None:
         self._checks[index] = check
@@ -126,6 +130,11 @@ class Waiter(contextlib.ExitStack):
                     self._bell.get(timeout=min(each.left for each in (deadline, *timers.values())))
         return []
 
+    def _stop_listening(self) -> None:
+        while self._listeners:
+            reader, ring = self._listeners.pop()
+            reader.ignore(ring)
+
     def _check(self, index: int) -> float:
         try:
             return self._checks[index]()
@@ -148,7 +157,14 @@ def _job_check(job: Job) -> Callable[[], float]:
     return check
 
 
-def _pattern_due(session: Session, search: Search) -> float:
-    if session._reader.over or session._stream.look(search, Deadline(0), consume=False):
-        return 0
-    return _NEXT_TURN if search.unfinished else inf
+def _pattern_check(session: Session, patterns: tuple[Pattern, ...]) -> Callable[[], float]:
+    search: Search | None = None
+
+    def check() -> float:
+        nonlocal search
+        with session._stream.searching(patterns, search) as search:
+            if session._reader.over or session._stream.look(search, Deadline(0), consume=False):
+                return 0
+        return _NEXT_TURN if search.unfinished else inf
+
+    return check

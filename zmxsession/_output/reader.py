@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .._daemon import locate
@@ -131,16 +131,14 @@ class Reader:
         """Wait for output past `offset`, or the end. Returns False on a timeout."""
         return self._await_daemon(lambda: self.output.end > offset or self._error, deadline)
 
-    @contextlib.contextmanager
-    def listening(self, listener: Callable[[], object]) -> Iterator[None]:
-        """Call `listener` at each change. It runs with the lock held, so it must not block."""
+    def listen(self, listener: Callable[[], object]) -> None:
+        """Call `listener` at each change, until `ignore`. It has the lock, so it must not block."""
         self._check_process()
-        try:
-            self._monitor.listeners.add(listener)
-            self._intake.call_back()
-            yield
-        finally:
-            self._monitor.listeners.discard(listener)
+        self._monitor.listeners.add(listener)
+        self._intake.call_back()
+
+    def ignore(self, listener: Callable[[], object]) -> None:
+        self._monitor.listeners.discard(listener)
 
     def final(self, deadline: Deadline) -> record.Record:
         """The whole exit record of a session that is over."""

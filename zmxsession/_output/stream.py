@@ -55,14 +55,17 @@ class Stream:
                 self._skip, self._floor = offset, None
 
     @contextlib.contextmanager
-    def searching(self, patterns: tuple[Pattern, ...]) -> Iterator[Search]:
-        """A search for `look`. It goes on where the last one for the same patterns stopped."""
+    def searching(
+        self, patterns: tuple[Pattern, ...], earlier: Search | None = None
+    ) -> Iterator[Search]:
+        """A search for `look`. It goes on from `earlier`, or the last for the same patterns."""
         with self._lock:
             if self._floor is None:
                 if not self._running and self._skip >= self._text.offset:
                     self._text.restart(self._skip)  # nobody needs the output between
                 self._floor = self._text.position_of(self._skip)
-            search, self._last = self._last, None
+            search, self._last = earlier or self._last, None
+            search = None if search in self._running else search
             if not search or search.patterns != patterns or search.floor != self._floor:
                 search = Search(patterns, self._floor)
             self._running.add(search)
