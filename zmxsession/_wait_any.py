@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import queue
+import threading
 from collections.abc import Callable, Iterable
 from math import inf
 from typing import Any, TypeVar
@@ -75,6 +76,7 @@ class Waiter(contextlib.ExitStack):
         self._checks: dict[int, Callable[[], float]] = {}
         self._rung: set[int] = set()  # changed only in single steps, so it needs no lock
         self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._checking = threading.Lock()  # held during a check; guards `_cancelled`
         self._cancelled = False
         # An exit callback for each would delay the return of a wait on hundreds by milliseconds.
         self._listeners: list[tuple[Reader, Callable[[], None]]] = []
@@ -106,7 +108,9 @@ class Waiter(contextlib.ExitStack):
             self._bell.put(None)
 
     def cancel(self) -> None:
-        self._cancelled = True
+        """End the wait. No check runs after this, so the things are free for their next call."""
+        with self._checking:
+            self._cancelled = True
         self._bell.put(None)
 
     def wait(self, deadline: Deadline) -> list[int]:
@@ -137,7 +141,8 @@ class Waiter(contextlib.ExitStack):
 
     def _check(self, index: int) -> float:
         try:
-            return self._checks[index]()
+            with self._checking:
+                return inf if self._cancelled else self._checks[index]()
         except ZmxError:  # the thing's own call will raise it at once
             return 0
 

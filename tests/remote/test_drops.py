@@ -3,7 +3,9 @@
 import random
 import re
 import signal
+import subprocess
 import threading
+from pathlib import Path
 
 import psutil
 import pytest
@@ -22,6 +24,7 @@ from zmxsession import (
     SessionUnreachable,
     State,
     WaitTimeout,
+    Zmx,
     wait_any,
 )
 from zmxsession._remote import link
@@ -92,6 +95,41 @@ def test_events_come_exactly_once_through_many_cuts(server, create, cutting):
     assert server.connections > 1
 
 
+def test_wait_any_and_get_give_each_event_once_through_many_cuts(server, create, cutting, start):
+    source = (
+        r"read(1); [(os.write(1, b'\x1b]7;%d\x07' % n), time.sleep(0.005)) for n in range(300)]"
+    )
+    sessions = [create(programs.raw(source)), start(programs.raw(source))]
+    seen = {session.events(Osc): [] for session in sessions}
+    for session in sessions:
+        session.wait_for("ready")
+        session.send("x")
+    cutting()
+    pending = list(seen)
+    while pending:
+        for events in wait_any(pending, 60):
+            if event := events.get(60):
+                seen[events].append(int(event.payload))
+            else:
+                pending.remove(events)
+    assert list(seen.values()) == [list(range(300))] * 2
+    assert server.connections > 1
+
+
+def test_a_replay_goes_on_after_a_cut(server, create, connect):
+    session = create(programs.raw("[say('x' * 998) for _ in range(3000)]; say('end'); read(1)"))
+    session.expect("end")
+    replay = session.replay()
+    next(replay)
+    server.cut()
+
+    def output(pairs):
+        return b"".join(event.data for _, event in pairs if isinstance(event, Output))
+
+    assert output(replay) == output(connect("far").replay())
+    assert server.connections == 2
+
+
 def test_each_run_happens_once_through_many_cuts(server, shell, cutting, tmp_path):
     cutting()
     for n in range(80):
@@ -108,6 +146,19 @@ def test_a_run_over_a_silent_link_happens_once(server, far, shell, lost, tmp_pat
     assert shell.run(f"echo once | tee -a {tmp_path}/log", 60).output == "once\n"
     assert (tmp_path / "log").read_text() == "once\n"
     assert not running(old)  # so the request cannot arrive late
+
+
+def test_the_users_shared_connection_is_used_until_it_goes_silent(server, zmx, create):
+    ssh = [*server.ssh, "-S", f"{zmx.socket_dir}/.shared"]
+    with subprocess.Popen([*ssh, "-MN", server.host]) as master:
+        try:
+            eventually(Path(ssh[-1]).exists)
+            session = create(["cat"], zmx=Zmx(**server.options | {"ssh": ssh}))
+            assert server.connections == 1
+            server.stall()
+            assert (session.screen().text, server.connections) == ("", 2)
+        finally:
+            master.terminate()
 
 
 def test_a_job_goes_on_where_it_was(server, shell):

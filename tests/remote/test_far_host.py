@@ -63,6 +63,17 @@ def test_spawn_finds_its_program_on_the_far_path(hosts, tmp_path):
         assert child.read() == b"found\r\n"
 
 
+def test_a_spawned_child_ends_with_its_script_also_on_a_second_link(server, script, zmx):
+    source = f"""
+        from zmxsession import Zmx, spawn
+        child = spawn("cat", zmx=(far := Zmx(**{server.options!r})))
+        far._host.current.drop()
+        print(child.session.screen().size)
+    """
+    process = script(source)
+    assert (process.stdout.read(), process.wait(), zmx.list()) == ("(24, 80)\n", 0, [])
+
+
 def test_a_function_for_the_far_host_is_refused(far):
     with pytest.raises(InvalidArgument, match="preexec_fn"):
         Session.create("a", ["cat"], startup=Startup(preexec_fn=print), zmx=far)

@@ -19,9 +19,11 @@ _TIMEOUT = 30.0
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
-def complete_name(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+def complete_name(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
     from .. import Zmx
 
+    if context.find_root().params.get("host"):  # a login is too slow for the Tab key
+        return []
     try:
         names = [row.name for row in Zmx().list(timeout=0.2)]
     except ZmxError:

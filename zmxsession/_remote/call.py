@@ -95,7 +95,8 @@ class Call:
             _log.debug("a call's link dropped; its effect is %s", self._effect.name)
             self.delayed = True
             if last_try or (self._sent and self._effect in (Effect.INPUT, Effect.CREATES)):
-                raise self._failure(f"the link to host {self._host.destination.host!r} dropped")
+                cause = f"the link to host {self._host.destination.host!r} dropped"
+                raise self._failure(cause, _Unanswered)
 
     def _await_link(self) -> Link:
         patience = self._deadline.at_least(_LEAST_PATIENCE)

@@ -23,7 +23,7 @@ SILENCE = 10.0  # a link that has said nothing for so long is dead
 SUSPECT = 3 * BEAT  # and after so long, a call whose time is up stops waiting for it
 
 _MOST_PRINTED = 1 << 20  # by a login script
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0  # between logins that fail or do not last
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0  # between logins that fail or do not last
 
 _log = logger(__name__)
 
@@ -47,9 +47,11 @@ class Link:
         # The PID and token of the latest far process, which the next one must end.
         self._far: tuple[str, ...] = last._far if last else ()
         self._went_silent = False
-        self._began = time.monotonic()
-        brief = last and self._began - last._began < LOGIN + 2 * _LONGEST_PAUSE
-        self._pause: float = min(last._next_pause(), _LONGEST_PAUSE) if last and brief else 0.0
+        self._since = time.monotonic()  # when it last came up, or went down
+        # Logins that fail or do not last are spaced out, from the end of one to the next.
+        self._pause: float = last._next_pause if last else 0.0
+        self._next_pause: float = 0.0
+        self._start = Deadline(last._since + self._pause - self._since if last else 0)
         # A shared connection that has gone silent would swallow the new login too.
         shared = not (last and last._went_silent)
         name = f"zmxsession-link-{destination.host}"
@@ -71,18 +73,19 @@ class Link:
         """End the link. Safe in any thread, and harmless in a forked child."""
         if os.getpid() == self.process and not self.over:
             self._went_silent = self.suspect
+            if not self.settled or time.monotonic() < self._since + BEAT:
+                longest = _LONGEST_PAUSE if self.failure else BEAT / 4
+                self._next_pause = min(max(2 * self._pause, _FIRST_PAUSE), longest)
+            self._since = time.monotonic()
             self._dropped.set()
             with contextlib.suppress(OSError):
                 self._ours.shutdown(socket.SHUT_RDWR)
-
-    def _next_pause(self) -> float:
-        return max(2 * self._pause, _FIRST_PAUSE) if self.failure else self._pause / 2
 
     def _run(self, shared: bool) -> None:
         host = self._destination.host
         try:
             with self._ours, self._theirs, tempfile.TemporaryFile() as errors:
-                if not self._dropped.wait(self._pause):
+                if not self._dropped.wait(self._start.left):
                     self._serve(errors, shared)
         except (OSError, ValueError) as error:
             self.failure, self.hopeless = self._destination.no_ssh(error), True
@@ -114,6 +117,7 @@ class Link:
             if self._greet(process, errors):
                 self.pipe.on_end = self.drop
                 self.pipe.open(lambda _: None)
+                self._since = time.monotonic()
                 self._settle()
                 self.pipe.pump(BEAT)
                 self.drop()
@@ -154,12 +158,13 @@ class Host:
     """The link that every `Zmx` for one destination shares. It ends when nothing refers to this."""
 
     _all: "weakref.WeakValueDictionary[ssh.Destination, Host]" = weakref.WeakValueDictionary()
-    _lock = threading.RLock()  # guards `_all`, and each host's `_link`
+    _lock = threading.RLock()  # guards `_all`, and each host's `_latest`
 
     def __init__(self, destination: ssh.Destination) -> None:
         self.destination = destination
-        self._link: Link | None = None
-        self._ending: weakref.finalize[[], Host] | None = None
+        self._latest: list[Link] = []  # at most one; a list, so that the finalizer can share it
+        # Made before any session's own finalizer, so at exit it runs after them.
+        weakref.finalize(self, _drop, self._latest)
 
     @classmethod
     def at(cls, destination: ssh.Destination) -> "Host":
@@ -169,23 +174,26 @@ class Host:
     @property
     def current(self) -> Link | None:
         """The link, if it is up."""
-        link = self._link
-        return link if link and link.process == os.getpid() and link.up else None
+        return next((each for each in self._own() if each.up), None)
 
     def link(self) -> Link:
         """The link that is up or is logging in; a new one if there is none."""
         with self._lock:
-            link = self._link
-            if link and link.process != os.getpid():  # a forked child leaves its parent's alone
-                link = None
+            link = next(iter(self._own()), None)
             if not link or (link.over and link.settled):
-                link = self._link = Link(self.destination, link)
-                if self._ending:
-                    self._ending.detach()
-                self._ending = weakref.finalize(self, link.drop)
+                self._latest[:] = [link := Link(self.destination, link)]
             return link
 
     def tell(self, verb: Literal["close", "forget"], key: str) -> None:
         """Have the far process close a handle, or forget any object. No link means no object."""
         if link := self.current:
             link.pipe.send((verb, key))
+
+    def _own(self) -> list[Link]:
+        """A forked child leaves its parent's link alone."""
+        return [each for each in self._latest if each.process == os.getpid()]
+
+
+def _drop(links: list[Link]) -> None:
+    for link in links:
+        link.drop()

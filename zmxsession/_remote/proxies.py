@@ -107,7 +107,7 @@ class Proxy:
         effect: Effect,
         deadline: Deadline,
     ) -> Any:
-        """`target` is as in `Request.answer`. `request(delayed)` gives its arguments."""
+        """`target` is as in `Request._reply`. `request(delayed)` gives its arguments."""
         session, mark = self._session, self._mark
         call = Call(self._host, effect, deadline, one_login=not session)
         asked = request(False)

@@ -34,7 +34,14 @@ class Request:
         self._channel = channel
         self._session: Session | None = None  # the handle that the request is about
 
-    def answer(self, target: str, token: str | None, again: bool, packed: Any) -> None:
+    def answer(self, *request: Any) -> None:
+        try:
+            self._channel.send(self._reply(*request))
+        except Exception:  # the caller has gone, or else must not wait for ever
+            with contextlib.suppress(OSError):
+                self._channel.close()
+
+    def _reply(self, target: str, token: str | None, again: bool, packed: Any) -> Any:
         """Call a method, one of the calls below (`:name`), or a function (`module:name`).
 
         `token` is the id for a job that it starts. With `again`, an earlier link carried it too.
@@ -59,9 +66,8 @@ class Request:
         if target in _MOVING and isinstance(subject, Session | Job):
             # The time puts the replies of several threads in order.
             marks = time.monotonic(), mark_of(subject)
-        reply = ("list", codec.pack(outcome), value, codec.pack(session and session.status))
-        with contextlib.suppress(OSError):  # the caller has gone
-            self._channel.send((*reply, codec.pack(marks)))
+        status = codec.pack(session and session.status)
+        return "list", codec.pack(outcome), value, status, codec.pack(marks)
 
     def take(self, stream: Events | Take, mark: int, timeout: float | None) -> Any:
         return (batches(stream.get) if isinstance(stream, Events) else stream)(mark, timeout)

@@ -1,6 +1,7 @@
 """`wait_any` for things on other hosts: one far wait, and one thread here, for each host."""
 
 import contextlib
+import functools
 import math
 import threading
 from typing import Any
@@ -42,10 +43,8 @@ class _Watch:
                 waiter.enter_context(session._calling(call))
         for index in things:
             waiter.add_check(index, lambda index=index: 0 if self._is_ready(index) else math.inf)  # type: ignore[misc]
-        # Each is packed apart, so that one that is gone does not fail the others.
-        packed = [execnet.dumps(codec.pack(thing, reference)) for thing in things.values()]
         name = f"zmxsession-wait-{host.destination.host}"
-        thread = threading.Thread(target=self._run, args=(calls, packed), name=name, daemon=True)
+        thread = threading.Thread(target=self._run, args=(calls,), name=name, daemon=True)
         thread.start()
         waiter.callback(thread.join)
         for call in calls.values():
@@ -58,13 +57,17 @@ class _Watch:
         subject = subject_of(thing)
         return index in self._ready or subject._session._closed or subject._known_ready()
 
-    def _run(self, calls: dict[int | None, Call], packed: list[bytes]) -> None:
+    def _request(self, timeout: float | None) -> tuple[Any, ...]:
+        # Each is packed apart, so that one that is gone does not fail the others.
+        packed = [execnet.dumps(codec.pack(thing, reference)) for thing in self._things.values()]
+        return ":wait_any", None, False, codec.pack((None, (packed, timeout), {}))
+
+    def _run(self, calls: dict[int | None, Call]) -> None:
         indexes = list(self._things)
         try:
             for timeout, call in calls.items():
-                request = (":wait_any", None, False, codec.pack((None, (packed, timeout), {})))
                 with contextlib.suppress(WaitTimeout):  # the link is down: the next call waits
-                    outcome, value, *_ = call.make(lambda: request, {})  # noqa: B023
+                    outcome, value, *_ = call.make(functools.partial(self._request, timeout), {})
                     if outcome == "raised":
                         self._error = value
                         return
