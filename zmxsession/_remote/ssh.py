@@ -73,8 +73,8 @@ class Destination:
 
     def link_command(self, *words: str, shared: bool) -> list[str]:
         """Run the far process. Without `shared`, the user's shared connection is passed over."""
-        options = _LINK_OPTIONS if shared else (*_LINK_OPTIONS, "ControlPath=none")
-        return self._command(["-T", *(f"-o{option}" for option in options)], words)
+        options = ["-T", *(f"-o{option}" for option in _LINK_OPTIONS)]
+        return self._command(options if shared else [*options, "-Snone"], words)
 
     def terminal_command(self, *words: str) -> list[str]:
         """Run the far process on a terminal. A person is there, so ssh may prompt."""
