@@ -15,28 +15,33 @@ import psutil
 import pytest
 
 from harness import eventually, files_of, running, wire
-from zmxsession import DeliveryUnknown, InputRefused, Session, SessionExited, ZmxError
+from zmxsession import DeliveryUnknown, Gap, InputRefused, Output, Session, SessionExited, ZmxError
 
 SESSIONS, THREADS = 200, 16
 SECONDS = float(os.environ.get("ZMXSESSION_STRESS_SECONDS", "20"))
+#: How often each comes.
+FAULTS = {
+    "detach": 10, "stop daemon": 10, "stop recorder": 10,
+    "kill": 1, "kill daemon": 1, "kill recorder": 1,
+}  # fmt: skip
 
 pytestmark = pytest.mark.timeout(900)
 
 
 class Target:
-    """A session whose program appends its input to a file, and what became of each message."""
+    """A session whose program copies its input to a file and to its output, and what became of each message."""
 
     def __init__(self, name, folder):
         self.path = folder / name
         self.session = Session.create(
-            name, ["sh", "-c", 'stty raw -echo; echo ready; exec cat >"$0"', self.path], timeout=120
+            name, ["sh", "-c", 'stty raw -echo; echo ready; exec tee "$0"', self.path], timeout=120
         )
         self.session.expect("ready", 120)
         self.handles = [self.session, Session.connect(name, timeout=120)]
         self.daemon = wire.daemon_of(self.session)
-        self.root = os.getsid(self.session.pid)
+        self.recorder = wire.recorder_of(self.session)
         self.outcomes = {}
-        self.killed = False
+        self.killed = self.detached = False
 
     def check(self):
         sent = {key for key, outcome in self.outcomes.items() if outcome == "sent"}
@@ -56,6 +61,26 @@ class Target:
         for thread in range(THREADS):
             own = [number for sender, number in arrived if sender == thread]
             assert own == sorted(own), "messages came out of order"
+
+    def check_output(self):
+        """Old and new handles get the output in order and once, and all of it if none dropped."""
+        self.session.wait_for("0 0 end", 120)
+        whole = b"ready\n" + self.path.read_bytes()
+        with Session.connect(self.session.name, timeout=120) as new:
+            for handle in (*self.handles, new):
+                stretches, end, position = [b""], handle.position, 0
+                events = handle.events(Output, Gap, since=0, timeout=120)
+                while position != end:
+                    position = (event := next(events)).position
+                    if isinstance(event, Gap):
+                        stretches.append(b"")
+                    else:
+                        stretches[-1] += event.data
+                at = 0
+                for stretch in stretches:
+                    at = whole.index(stretch, at) + len(stretch)
+                assert self.detached or stretches == [whole], "output was lost"
+                assert handle.screen(timeout=120).text == new.screen(timeout=120).text
 
 
 def send_numbered(thread, targets, until):
@@ -77,7 +102,7 @@ def send_numbered(thread, targets, until):
 def cause_faults(zmx, targets, until):
     chance, faults = random.Random(0), Counter()
     while time.monotonic() < until:
-        fault = chance.choices(["detach", "freeze", "kill", "kill daemon"], [10, 10, 1, 1])[0]
+        (fault,) = chance.choices(list(FAULTS), FAULTS.values())
         target = chance.choice(
             targets[4:] if "kill" in fault else targets[: chance.choice([4, SESSIONS])]
         )
@@ -85,14 +110,16 @@ def cause_faults(zmx, targets, until):
             continue
         faults[fault] += 1
         target.killed = "kill" in fault
+        process = target.recorder if "recorder" in fault else target.daemon
         if fault == "detach":
+            target.detached = True
             with contextlib.suppress(ZmxError):
                 wire.detach_all(zmx, target.session.name)
-        elif fault == "freeze":
-            with wire.frozen(target.daemon):
+        elif "stop" in fault:
+            with wire.frozen(process):
                 time.sleep(chance.uniform(0, 0.2))
         else:
-            (target.session if fault == "kill" else target.daemon).kill()
+            (target.session if fault == "kill" else process).kill()
         time.sleep(0.01)
     return faults
 
@@ -111,19 +138,25 @@ def test_numbered_messages_survive_random_faults(zmx, tmp_path):
             sender.result()
         for target in targets:
             target.check()
+            if not target.killed:
+                target.check_output()
         list(pool.map(lambda target: target.session.kill(timeout=120), targets))
     for target in targets:
         for handle in target.handles:
             handle.close()
     outcomes = Counter(outcome for target in targets for outcome in target.outcomes.values())
     print(dict(faults), dict(outcomes))
-    assert len(faults) == 4
+    assert faults.keys() == FAULTS.keys()
     assert outcomes["sent"] > 10 * outcomes["unknown"]
     assert (psutil.Process().num_fds(), threading.active_count()) == before
     assert files_of(zmx) == []
     eventually(
         lambda: (
-            not any(running(pid) for t in targets for pid in (t.session.pid, t.root, t.daemon.pid))
+            not any(
+                running(pid)
+                for t in targets
+                for pid in (t.session.pid, t.recorder.pid, t.daemon.pid)
+            )
         )
     )
 
