@@ -121,15 +121,16 @@ class Events:
     def _read(self) -> None:
         position = self._tape.position_of(self._offset)
         data, offset = self._tape.read(self._offset, _READ)
+        splitter = self._splitter.copy()
         if data is not None:
-            self._offset = offset
-            self._add(self._splitter.feed(data, position))
-            return
-        gap = Gap(position=self._tape.position_of(offset))  # first, since this may time out
-        self._offset = offset
-        self._add([*self._splitter.interrupt(position), gap])
-        if self._growth:
-            self._growth.start_again()
+            events = splitter.feed(data, position)
+        else:
+            events = [*splitter.interrupt(position), Gap(position=self._tape.position_of(offset))]
+            if self._growth:
+                self._growth.start_again()
+        ready = deque[Event]([event for event in events if type(event) in self._kinds])
+        # One statement without a call, so that neither a timeout nor Ctrl-C can lose an event.
+        self._ready, self._offset, self._splitter = ready, offset, splitter
 
     def _look(self, growth: Growth, deadline: Deadline) -> None:
         try:

@@ -32,6 +32,7 @@ from zmxsession import (
     Zmx,
 )
 from zmxsession._host import processes
+from zmxsession._output.osc import OscScanner
 
 PRINTS = raw("while True: os.write(1, read_until(b'.')[:-1])")
 
@@ -116,6 +117,28 @@ def test_a_consumer_that_is_killed_gets_every_byte_and_event_once(zmx_session, s
         *range(400)
     ]
     assert events.count(Gap()) == 1
+
+
+@pytest.mark.one_dialect
+def test_ctrl_c_in_a_consumer_loses_no_event(start, monkeypatch):
+    def interrupted(*arguments):
+        monkeypatch.setattr(OscScanner, "feed", feed)
+        feed(*arguments)
+        raise KeyboardInterrupt
+
+    session, feed = start(PRINTS), OscScanner.feed
+    events = session.events(Osc, Gap)
+    printed(session, "\x1b]7;a\a")
+    session.send("\x1b]7;be.")
+    assert events.get(10) == Osc(7, "a")
+    eventually(lambda: next(session.events(Output)).data.endswith(b"be"))
+    with pytest.raises(WaitTimeout):
+        events.get(0)
+    printed(session, "gun\a")
+    monkeypatch.setattr(OscScanner, "feed", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        events.get(10)
+    assert events.get(10) == Osc(7, "begun")
 
 
 def test_the_transcript_is_what_a_person_read(start, connect):

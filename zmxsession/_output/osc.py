@@ -21,6 +21,7 @@ class OscScanner:
     def __init__(self, limit: int = LIMIT) -> None:
         self._limit = limit
         self._body: bytearray | None = None
+        self._length = 0  # a copy of this scanner shares the body, and may have added to it
         self._headless = False
         self._carry = b""
 
@@ -33,7 +34,7 @@ class OscScanner:
         """Start behind `earlier`, which with `cut_short` follows output that is lost."""
         last_escape = earlier.rfind(b"\x1b", 0, len(earlier) - 1)
         if last_escape < 0 and cut_short and earlier:
-            self._body, self._headless = bytearray(), True
+            self._body, self._length, self._headless = bytearray(), 0, True
         self.feed(earlier[max(last_escape, 0) :])
 
     def feed(self, data: bytes) -> list[Command]:
@@ -47,11 +48,12 @@ class OscScanner:
                 at = data.find(b"\x1b]", at) + 2
                 if at < 2:
                     return found
-                self._body, self._headless = bytearray(), False
+                self._body, self._length, self._headless = bytearray(), 0, False
             ending = _ENDING.search(data, at)
             stop = ending.start() if ending else len(data)
-            self._body += data[at:stop]
+            self._body[self._length :] = data[at:stop]
             del self._body[self._limit + _LONGEST_CODE + 2 :]
+            self._length = len(self._body)
             if not ending:
                 return found
             if data.startswith((b"\a", b"\x1b\\"), stop):

@@ -6,6 +6,8 @@ without that byte again. No other Output ends at such a place, because inside a 
 byte is kept back.
 """
 
+import copy
+
 from .._events import Gap, Osc, Output
 from .._protocol import markers
 from .osc import OscScanner
@@ -22,6 +24,14 @@ class Splitter:
     def kept(self) -> int:
         """How many bytes have been fed, and are in no event yet."""
         return len(self._kept)
+
+    def copy(self) -> "Splitter":
+        """One to feed in place of this, which stays as it is and can be gone back to."""
+        if not self._wants_osc:
+            return self  # it has no state
+        other = copy.copy(self)
+        other._scanner = copy.copy(self._scanner)
+        return other
 
     def resume(self, earlier: bytes, *, cut_short: bool) -> None:
         self._scanner.resume(earlier, cut_short=cut_short)
