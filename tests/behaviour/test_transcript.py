@@ -261,6 +261,15 @@ def test_with_keep_0_no_output_reaches_a_disk(zmx_session, connect, zmx):
         connect(session.name).screen()
 
 
+@pytest.mark.one_dialect
+def test_output_that_follows_what_is_not_kept_comes_whole(start, connect):
+    other = connect(start(PRINTS, keep=0).name)
+    printed(other, "a")
+    events = other.events(Output, Osc, since=other.position)
+    printed(other, "b")
+    assert events.get(10) == Output(b"b<done>")
+
+
 def test_a_crashed_daemon_leaves_the_transcript_and_the_last_screen(start, connect, zmx):
     session = start(PRINTS)
     printed(session, "last words")

@@ -27,8 +27,8 @@ class OscScanner:
 
     @property
     def is_inside(self) -> bool:
-        """Whether the stream so far ends inside a command."""
-        return self._body is not None
+        """Whether the stream so far is known to end inside a command."""
+        return self._body is not None and not self._headless
 
     def resume(self, earlier: bytes, *, cut_short: bool) -> None:
         """Start behind `earlier`, which with `cut_short` follows output that is lost."""
