@@ -245,6 +245,19 @@ def test_a_handle_that_was_stopped_at_the_end_gets_what_is_kept(start, script, z
     assert (bool(gap), bool(last), first == whole) == (keep == 1, keep == 1, keep > 1)
 
 
+def test_an_old_handle_names_the_first_output_that_follows_a_gap(start, connect, zmx):
+    session = start(PRINTS)
+    session.transcript()
+    with session._reader.lock:  # so it misses what the recorder, which is back sooner, does not
+        wire.detach_all(zmx, session.name)
+        other = connect(session.name)
+        other.transcript(other.position)
+        printed(other, "missed")
+    with pytest.raises(OutputLost) as caught:
+        session.transcript()
+    assert session.transcript(caught.value.position) == "missed<done>"
+
+
 def test_with_keep_0_no_output_reaches_a_disk(zmx_session, connect, zmx):
     session = zmx_session(["sh", "-c", r"printf '\033]2;secret\007secret'; read x"], keep=0)
     session.expect("secret")

@@ -41,7 +41,8 @@ def _pieces(tape: Tape, position: int, stop: int, deadline: Deadline) -> Iterato
         # What was not recorded, or not yet, may be in this handle's memory.
         data, offset = tape.read(tape.offset_of(position, deadline), min(stop - position, _READ))
         if not data:
-            raise _lost(position, tape.position_of(offset))
+            following = tape.position_of(offset)
+            raise _lost(position, min(following, segment.start) if segment else following)
         yield data
         position += len(data)
 
