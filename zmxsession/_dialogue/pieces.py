@@ -18,6 +18,8 @@ _KNOCK, _ERASE = b"\x1e", b"\x15"  # Ctrl-^ and Ctrl-U
 _ENDS = {"sh": (_ERASE, b"\n"), "fish": (b"\x1d", _ERASE + b"\n")}  # of a piece
 _HEADER = f"#{CODE}:".encode()
 _SIZE = 1900  # of a piece's text, so that the sender never splits it
+#: A command of this size fits one piece, whatever its bytes.
+SHORT = _SIZE // 5
 _CANONICAL_SIZE = 900  # macOS cuts a line at 1,023 bytes
 _UNSAFE = re.compile(rb"[^ -\[\]-~]")
 _ESCAPED = [b"\\0%03o" % byte for byte in range(256)]

@@ -18,6 +18,7 @@ from .._host import processes
 from .._host.device import Device
 from .._input.sender import Sender
 from .._log import logger
+from .._output import escapes
 from .._output.reader import Reader
 from .._output.tape import Tape
 from .._protocol.marks import JobRecord
@@ -43,6 +44,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.05
 _UNANSWERED = 2  # knocks, after which the shell that printed the marks is taken to have left
 _LEAVES = re.compile(rb"(^|[;\n]|&&)\s*(exec +[^\s<>\d].*|exit( +\d+)?|logout)\s*\Z")
 _TAIL = 1000
+_KNOCKED_BY_PIECES = ("bash", "oldbash", "zsh")
 
 
 class Shell:
@@ -160,6 +162,11 @@ class Shell:
         if state.stage in (Stage.JOB, Stage.LISTENING, Stage.CONTINUING):
             return None
         hooked = state.stage is Stage.READY and offer.unanswered < _UNANSWERED
+        if hooked and self._needs_no_knock(offer, state):
+            (piece,) = pieces.of_job(state.kind, offer.id, offer.command)
+            if self._type(piece, limit, if_settled=True):
+                offer.began = offer.sent = True
+                return self._await_job(offer, self._await_mark(state, Deadline(_ANSWER)), limit)
         # A shell without a line editor cannot set a draft aside.
         bears_draft = hooked and (state.kind != "sh" or state.offset == self.reader.output.end)
         if not (bears_draft and self._type(pieces.knock(state.kind), limit, if_settled=True)):
@@ -194,10 +201,23 @@ class Shell:
                 return None
         offer.sent = True
         self._type(last, limit)
-        self._await_mark(state, limit.at_least(_ANSWER))
+        return self._await_job(offer, state, limit)
+
+    def _await_job(self, offer: "_Offer", state: ShellState, limit: Deadline) -> JobRecord | None:
+        if state.stage is Stage.LISTENING:
+            state = self._await_mark(state, limit.at_least(_ANSWER))
+        if state.job and state.job.id == offer.id:
+            return state.job
         # Had the shell stopped listening just then, the piece makes it listen again.
         self._await(lambda _: self.marks.seen(offer.id), Deadline(_ANSWER))
         return self.marks.seen(offer.id)
+
+    def _needs_no_knock(self, offer: "_Offer", state: ShellState) -> bool:
+        """Whether one piece will do, and nobody can have touched the prompt or be about to."""
+        if offer.began or state.kind not in _KNOCKED_BY_PIECES or len(offer.command) > pieces.SHORT:
+            return False
+        since = self._tape.recent(self._tape.end, min(self._tape.end - state.offset, _TAIL))
+        return not escapes.strip(since) and not self._device.may_have_had_person()
 
     def _set_up(self, view: View, job: JobRecord | None, deadline: Deadline) -> None:
         carrier = self._device.foreground() or 0
