@@ -195,6 +195,20 @@ def test_run_types_nothing_into_another_program(zmx_session, tmp_path, line, nam
     assert shell.run("stty echo; cat file", 10) == Result("", 0)
 
 
+@pytest.mark.parametrize("relay", [[], RELAY], ids=["here", "relayed"])
+def test_run_types_nothing_into_a_program_that_a_key_opened(zmx_session, tmp_path, relay):
+    shell = zmx_session(relay + BASH, cwd=tmp_path)
+    (tmp_path / "editor").write_text(r"printf '\033[?1049hediting$ '; stty raw; head -c 1 >file")
+    shell.run("""bind -x '"\\C-t": sh editor; printf "\\033[?1049l"'""", 10)
+    at_prompt(shell)
+    shell.press("C-t")
+    shell.wait_for("editing")
+    with pytest.raises(InputRefused, match="full-screen"):
+        shell.run("echo early", 0.2)
+    shell.send("q\n")
+    assert shell.run("cat file", 10) == Result("q", 0)
+
+
 def test_a_program_that_is_no_shell_is_refused_at_once(zmx_session):
     with pytest.raises(InputRefused, match="no shell"):
         zmx_session([sys.executable, "-q"]).run("echo ok", 3600)

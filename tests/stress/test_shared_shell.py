@@ -113,6 +113,7 @@ def test_a_person_and_two_dying_callers(argv, zmx_session, person, script, meanw
     (tmp_path / "vimrc").write_text(VIMRC)
     shell = zmx_session(argv, cwd=tmp_path, extra_env={"EDITOR": None, "VISUAL": None})
     shell.run("echo ready; touch log")
+    shell.wait_idle()  # a query that is under way when a terminal attaches may go unanswered
     human, over, dice = person(shell.name), threading.Event(), random.Random(SEED)
     journal, numbers, kills = tmp_path / "journal", itertools.count(), 0
 

@@ -15,7 +15,13 @@ COMMAND_LIMIT = 1 << 20
 SET_UP_START = r"eval \x23"
 
 _KNOCK, _ERASE = b"\x1e", b"\x15"  # Ctrl-^ and Ctrl-U
-_ENDS = {"sh": (_ERASE, b"\n"), "fish": (b"\x1d", _ERASE + b"\n")}  # of a piece
+_ENDS = {  # of a piece
+    "bash": (_KNOCK, _ERASE),
+    "zsh": (_KNOCK, _ERASE),
+    "oldbash": (_KNOCK, _ERASE + b"\n"),
+    "fish": (b"\x1d", _ERASE + b"\n"),
+    "sh": (_ERASE, b"\n"),
+}
 _HEADER = f"#{CODE}:".encode()
 _SIZE = 1900  # of a piece's text, so that the sender never splits it
 #: A command of this size fits one piece, whatever its bytes.
@@ -59,7 +65,7 @@ def of_job(kind: str, id: str, command: bytes) -> list[bytes]:
     """Each piece does no harm if it lands on a prompt: it is a comment, or it erases itself."""
     text = encode(command if command.strip() else b"true")
     size = _CANONICAL_SIZE if kind == "sh" else _SIZE
-    first, last = _ENDS.get(kind, (_KNOCK, _ERASE))
+    first, last = _ENDS.get(kind, _ENDS["sh"])
     return [
         b"%s%s%s %s %07d %s%s"
         % (first, _HEADER, id.encode(), b"+" if at + size < len(text) else b".", len(text),

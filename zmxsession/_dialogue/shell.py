@@ -12,6 +12,8 @@ import re
 import time
 from collections.abc import Callable
 
+import attrs
+
 from .._deadline import TIMEOUT, Deadline
 from .._errors import DeliveryUnknown, InputRefused, WaitTimeout
 from .._host import processes
@@ -41,7 +43,7 @@ _ABANDONED = 0.5  # a shell that has listened for so long was left by a caller w
 _SET_UP = 10.0
 QUIET = 0.05  # of silence, before asking whether a job's shell has been replaced
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.05
-_UNANSWERED = 2  # knocks, after which the shell that printed the marks is taken to have left
+_UNANSWERED = 2  # knocks at one prompt, after which there are no more
 _LEAVES = re.compile(rb"(^|[;\n]|&&)\s*(exec +[^\s<>\d].*|exit( +\d+)?|logout)\s*\Z")
 _TAIL = 1000
 _KNOCKED_BY_PIECES = ("bash", "oldbash", "zsh")
@@ -161,33 +163,49 @@ class Shell:
             state = self._await_mark(state, Deadline(QUIET))
         if state.stage in (Stage.JOB, Stage.LISTENING, Stage.CONTINUING):
             return None
-        hooked = state.stage is Stage.READY and offer.unanswered < _UNANSWERED
-        if hooked and self._needs_no_knock(offer, state):
-            (piece,) = pieces.of_job(state.kind, offer.id, offer.command)
-            if self._type(piece, limit, if_settled=True):
-                offer.began = offer.sent = True
-                return self._await_job(offer, self._await_mark(state, Deadline(_ANSWER)), limit)
-        # A shell without a line editor cannot set a draft aside.
-        bears_draft = hooked and (state.kind != "sh" or state.offset == self.reader.output.end)
-        if not (bears_draft and self._type(pieces.knock(state.kind), limit, if_settled=True)):
-            view = self.front.look(limit)
-            if view.never:
-                raise self.front.refusal(view, limit)
-            if not (view.ready and view.shell) or self.marks.state() != state:
+        if state != offer.knocked_at:
+            offer.knocked_at, offer.unanswered = state, 0
+        if state.stage is Stage.READY and not offer.unanswered and self._is_untouched(state):
+            if self._needs_no_knock(offer, state):
+                (piece,) = pieces.of_job(state.kind, offer.id, offer.command)
+                if self._type(piece, limit, if_settled=True):
+                    offer.began = offer.sent = True
+                    return self._await_job(offer, self._await_mark(state, Deadline(_ANSWER)), limit)
+            elif self._type(pieces.knock(state.kind), limit, if_settled=True):
+                return self._await_answer(offer, limit)
+        return self._look_and_try(offer, state, limit)
+
+    def _look_and_try(
+        self, offer: "_Offer", state: ShellState, limit: Deadline
+    ) -> JobRecord | None:
+        view = self.front.look(limit)
+        if view.never:
+            raise self.front.refusal(view, limit)
+        if not view.ready or self.marks.state() != state:
+            return None
+        is_set_up = state.stage is Stage.READY
+        if is_set_up and offer.unanswered >= _UNANSWERED:
+            if not view.relayed:
                 return None
-            if not (view.empty or (hooked and state.kind != "sh")):
-                self.front.take_back(limit)
-                return None
-            if not hooked:
-                self._set_up(view, None, limit)
-                offer.unanswered = 0
-                return None
-            if not self._type(pieces.knock(state.kind), limit, if_settled=True):
-                return None
+            # Behind ssh, a nested shell can leave without a mark.
+            is_set_up, view = False, attrs.evolve(view, stage=Stage.BUSY)
+        # A key can open a program, such as an editor, while the marks still show the prompt.
+        covered = view.full_screen or self._device.foreground() not in (state.carrier, None)
+        if not view.shell or (is_set_up and covered):
+            return None
+        if not view.empty and (not is_set_up or state.kind == "sh"):  # no draft can be set aside
+            self.front.take_back(limit)
+        elif not is_set_up:
+            self._set_up(view, None, limit)
+        elif self._type(pieces.knock(state.kind), limit, if_settled=True):
+            return self._await_answer(offer, limit)
+        return None
+
+    def _await_answer(self, offer: "_Offer", limit: Deadline) -> JobRecord | None:
         answer = self._await(lambda now: now.stage is Stage.LISTENING or now.job, Deadline(_ANSWER))
         if answer.stage is Stage.LISTENING:
             return self._hand_over(offer, answer, limit)
-        offer.unanswered = offer.unanswered + 1 if answer.stage is Stage.READY else 0
+        offer.unanswered += 1
         _log.debug("the knock went unanswered: %s", answer.stage.value)
         return None
 
@@ -212,12 +230,17 @@ class Shell:
         self._await(lambda _: self.marks.seen(offer.id), Deadline(_ANSWER))
         return self.marks.seen(offer.id)
 
+    def _is_untouched(self, state: ShellState) -> bool:
+        """Whether nothing visible has been printed behind the prompt."""
+        end = self._tape.end
+        size = end - state.offset
+        since = self._tape.recent(end, min(size, _TAIL)) if size else b""
+        return len(since) == size and not escapes.strip(since)
+
     def _needs_no_knock(self, offer: "_Offer", state: ShellState) -> bool:
-        """Whether one piece will do, and nobody can have touched the prompt or be about to."""
-        if offer.began or state.kind not in _KNOCKED_BY_PIECES or len(offer.command) > pieces.SHORT:
-            return False
-        since = self._tape.recent(self._tape.end, min(self._tape.end - state.offset, _TAIL))
-        return not escapes.strip(since) and not self._device.may_have_had_person()
+        """Whether one piece will do, which is a knock itself, and nobody can get in between."""
+        is_simple = state.kind in _KNOCKED_BY_PIECES and len(offer.command) <= pieces.SHORT
+        return is_simple and not offer.began and not self._device.may_have_had_person()
 
     def _set_up(self, view: View, job: JobRecord | None, deadline: Deadline) -> None:
         carrier = self._device.foreground() or 0
@@ -302,6 +325,7 @@ class _Offer:
 
     def __init__(self, id: str, command: bytes) -> None:
         self.id, self.command = id, command
-        self.unanswered = 0  # knocks in a row
+        self.knocked_at: ShellState | None = None
+        self.unanswered = 0  # knocks in that state
         self.began = False  # the shell has listened
         self.sent = False  # the last piece has gone out

@@ -38,9 +38,9 @@ _zs_take() {
 _zs_read() {
   local piece id= text= flags=
   _zs_mark L
-  while piece=; IFS= builtin read -r -t 2 -d $'\025' piece; do
-    [[ $piece == *'#7770:'* ]] || { keys+=$piece$'\025'; continue; }
-    keys+=${piece%%'#7770:'*} piece=${piece#*'#7770:'}
+  while piece=; IFS= builtin read -r -t 2 -d "$_zs_until" piece; do
+    [[ $piece == *'#7770:'* ]] || { keys+=$piece$_zs_until; continue; }
+    keys+=${piece%%'#7770:'*} piece=${piece#*'#7770:'} piece=${piece%$'\025'}
     [[ $id == "${piece::12}" ]] || id=${piece::12} text=
     text+=${piece:23}
     [[ ${piece:13:1} == + ]] && _zs_mark L && continue
@@ -182,7 +182,7 @@ _zs_erase() { :; }
 
 _zs_job= _zs_last= _zs_draft= _zs_kept= _zs_blank= _zs_ended= _zs_intact= _zs_old= _zs_yank=
 _zs_shell=@SHELL@ _zs_list= _zs=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
-_zs_chars='!^#' _zs_ignore= _zs_pagers=(ZMXSESSION_JOB)
+_zs_until=$'\025' _zs_chars='!^#' _zs_ignore= _zs_pagers=(ZMXSESSION_JOB)
 # A list of hooks cannot be exported.
 ((_zs >= 501)) && [[ $(declare -p PROMPT_COMMAND 2>&1) != 'declare -x'* ]] && _zs_list=1
 
@@ -191,6 +191,8 @@ _zs_chars='!^#' _zs_ignore= _zs_pagers=(ZMXSESSION_JOB)
 # prompt hooks run between the two.
 if ((_zs < 404)); then
   _zs_shell=old$_zs_shell _zs_old=1 _zs_yank='\C-x\C-]y\C-x\C-]d'
+  # With any other delimiter, Ctrl-C in `read` would leave the terminal without echo.
+  _zs_until=$'\n'
   _zs_put() {
     [[ ${#line} -le 1000 && $line != *[^[:print:][:space:]]* ]] || line='eval "$_zs_command"'
     _zs=$(_zs_check) || line=_zs_check
