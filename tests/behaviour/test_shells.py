@@ -209,6 +209,18 @@ def test_run_types_nothing_into_a_program_that_a_key_opened(zmx_session, tmp_pat
     assert shell.run("cat file", 10) == Result("q", 0)
 
 
+@pytest.mark.parametrize("prompt", ["Name: ", "Update? [Y/n] "])
+@shells.each("bash", "dash")
+def test_run_does_not_answer_a_persons_read(shell, argv, prompt):
+    shell.run("true", 10)
+    shell.sendline(f"read {'-e' * (kind(argv) == 'bash')} -p '{prompt}' x")
+    shell.wait_for("\n" + prompt)
+    with pytest.raises(InputRefused, match="nothing was typed"):
+        shell.run("echo early", 0.3)
+    shell.sendline("answer")
+    assert shell.run("echo $x", 10).output == "answer\n"
+
+
 def test_a_program_that_is_no_shell_is_refused_at_once(zmx_session):
     with pytest.raises(InputRefused, match="no shell"):
         zmx_session([sys.executable, "-q"]).run("echo ok", 3600)

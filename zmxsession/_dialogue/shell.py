@@ -46,6 +46,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.05
 _UNANSWERED = 2  # knocks at one prompt, after which there are no more
 _LEAVES = re.compile(rb"(^|[;\n]|&&)\s*(exec +[^\s<>\d].*|exit( +\d+)?|logout)\s*\Z")
 _TAIL = 1000
+_QUESTION = re.compile(r"[:?] *$")
 _KNOCKED_BY_PIECES = ("bash", "oldbash", "zsh")
 
 
@@ -190,8 +191,13 @@ class Shell:
             # Behind ssh, a nested shell can leave without a mark.
             is_set_up, view = False, attrs.evolve(view, stage=Stage.BUSY)
         # A key can open a program, such as an editor, while the marks still show the prompt.
-        covered = view.full_screen or self._device.foreground() not in (state.carrier, None)
-        if not view.shell or (is_set_up and covered):
+        holder = self._device.foreground()
+        if not view.shell or (
+            is_set_up and (view.full_screen or holder not in (state.carrier, None))
+        ):
+            return None
+        # A shell that has printed no mark since a person's Enter is in `read`, or was replaced.
+        if not is_set_up and holder == state.carrier and _QUESTION.search(view.prompt):
             return None
         if not view.empty and (not is_set_up or state.kind == "sh"):  # no draft can be set aside
             self.front.take_back(limit)

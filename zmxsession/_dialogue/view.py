@@ -32,6 +32,7 @@ _TAKES_A_VALUE = re.compile(r"[-+]\w*[oOC]|--rcfile|--init-file|--init-command")
 _RUNS_A_STRING = re.compile(r"-\w*c\w*|--command.*")
 
 _SHELL_PROMPT = re.compile(r"([$#%❯λ»]|[~/@].*>) +$|[$#]$")
+_YES_OR_NO = re.compile(r"[\[(]y(es)?/no?[\])][:?]? *$", re.IGNORECASE)
 # The prompts of REPLs, debuggers and agents: ">>> ", "(gdb) ", "In [1]: ", "sqlite> ", "db=# ".
 _OTHER_PROMPT = re.compile(r" *(>>>|\.\.\.|\(\w+\)|.*\[\d+\]:|[\w()=:*-]*[>›]|\w+[=-]#|[│┃].*) *")
 
@@ -135,6 +136,8 @@ class View:
             return True
         if not self.line or self.continuing or self.full_screen:
             return False
+        if _YES_OR_NO.search(self.line.left):  # as a start-up file may ask
+            return False
         if self.modes and not self.modes.transparent:
             if not self._is_interactive_shell():
                 return False
@@ -183,7 +186,8 @@ class View:
         return _DRAWING
 
     def _is_interactive_shell(self) -> bool:
-        words = iter(self.argv[2 if os.path.basename(self.argv[0]) == "busybox" else 1 :])
+        is_applet = any(os.path.basename(word) == "busybox" for word in self.argv[:1])
+        words = iter(self.argv[1 + is_applet :])
         for word in words:
             if _TAKES_A_VALUE.fullmatch(word):
                 next(words, None)
