@@ -1,5 +1,6 @@
 """The session remembers what it printed, for any handle in any process."""
 
+import contextlib
 import logging
 import os
 import pickle
@@ -449,6 +450,28 @@ def test_the_screen_recovers_from_the_daemon_after_the_recorders_gap(start, conn
     session.transcript(session.position)
     screen = connect(session.name).screen()
     assert (screen.text, screen.exact) == ("\n missed<done>", True)
+
+
+@contextlib.contextmanager
+def unrecorded(zmx, session):
+    """The recorder misses what is printed in this block."""
+    session.transcript(session.position)
+    with wire.frozen(wire.recorder_of(session)):
+        wire.detach_all(zmx, session.name)
+        session.history()
+        yield
+    session.transcript(session.position)
+
+
+def test_a_sequence_that_ended_in_the_recorders_gap_hides_nothing(start, connect, zmx):
+    session = start(PRINTS)
+    session.send("begun\x1b]777;.")
+    session.expect("begun")
+    with unrecorded(zmx, session):
+        session.send("\a.")
+        assert any(b"\a" in event.data for event in session.events(Output, timeout=10))
+    printed(session, "")
+    assert connect(session.name).screen(fresh=True).lines[-1] == "begun<done>"
 
 
 def test_the_screen_follows_resizes_that_nobody_looked_at(start, connect, person):

@@ -28,6 +28,7 @@ from .writer import Writer
 _GATHER = 0.002  # waking for every frame would take the processor from the daemon and the handles
 _ANSWER_RETRY = 0.01
 _BRACKETED_PASTE = 2004
+_CANCEL = b"\x18"
 
 
 class Recorder:
@@ -173,6 +174,7 @@ class Recorder:
     def _note_gap(self) -> None:
         if not self.over:
             self.writer.note_gap()
+            self.replica.feed(_CANCEL)  # the end of a sequence may have been missed
             self._answers.waiting.clear()
             self._next_generation()
             self._checking = False
