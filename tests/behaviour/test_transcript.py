@@ -474,6 +474,20 @@ def test_a_sequence_that_ended_in_the_recorders_gap_hides_nothing(start, connect
     assert connect(session.name).screen(fresh=True).lines[-1] == "begun<done>"
 
 
+def test_styles_recover_after_the_recorders_gap(start, connect, zmx):
+    session = start(PRINTS, size=(5, 20))
+    printed(session, "\n" * 9 + "\x1b[H\x1b[2J")
+    printed(session, "\x1b[?1049h\x1b[>1u\x1b[H\x1b[1;31;48;2;1;2;3mone\x1b[m")
+    with unrecorded(zmx, session):
+        pass
+    printed(session, "\x1b[?1049l")
+    assert connect(session.name).screen().exact  # nothing had changed, so nothing was given up
+    printed(session, "\x1b[?1049h\x1b[Hone")
+    with unrecorded(zmx, session):
+        printed(session, "\x1b[H\x1b[7mone\x1b[m")
+    assert connect(session.name).screen().find("one", inverse=True)
+
+
 def test_the_screen_follows_resizes_that_nobody_looked_at(start, connect, person):
     session = start(PRINTS, size=(5, 20))
     session.screen()

@@ -166,6 +166,10 @@ class Emulator:
         """The screen, with up to so many rows from above it."""
         return self._format(_options(format), self._rows(scrollback))
 
+    def styled_rows(self) -> bytes:
+        """The screen's text and styles as VT text, without the cursor and the modes."""
+        return self._format(_options(VT, state=False), self._rows(0))
+
     def snapshot(self) -> bytes:
         """What restores the scrollback, the screen and the modes on a person's terminal."""
         if not (above := self.scrollback_rows):

@@ -77,9 +77,8 @@ class Replica:
     def check(self, vt: bytes, *, is_history: bool, missed_output: bool) -> bool:
         """Compare with the daemon's VT text, and take that if it is better. Returns if it was."""
         theirs = Replica.from_daemon(vt, self.emulator.size, is_history=is_history)
-        if not self.needs_daemon and (
-            self._agrees(vt, theirs) or not (theirs.exact or missed_output)
-        ):
+        agrees = self._agrees(vt, theirs) and not (missed_output and self._looks_unlike(theirs))
+        if not self.needs_daemon and (agrees or not (theirs.exact or missed_output)):
             return False
         theirs.emulator.feed(b"\x1b]2;%s\a" % self.emulator.title.encode())
         self.emulator = Emulator.load(theirs.emulator.save(), on_answer=self._on_answer)
@@ -96,6 +95,15 @@ class Replica:
         return (
             (lines, ours.cursor, ours.alternate) == (their_lines, other.cursor, other.alternate)
         ) and all(ours.mode(number) == other.mode(number) for number in _COMPARED_MODES)
+
+    def _looks_unlike(self, theirs: "Replica") -> bool:
+        """Whether the same text has other styles or keys, as when a selection has moved."""
+        ours, other = self.emulator, theirs.emulator
+        if ours.kitty_keyboard != other.kitty_keyboard:
+            return True
+        # VT text leaves some detail out, so ours goes through it as theirs did.
+        copy = Replica.from_daemon(ours.capture(VT, 0), ours.size, is_history=False)
+        return theirs.exact and copy.emulator.styled_rows() != other.styled_rows()
 
     def _cut(self) -> bool:
         """Scroll away what is likely to be scrollback. Returns whether there is none."""
