@@ -46,6 +46,12 @@ def test_each_query_is_answered_once_and_in_order(start, connect):
         assert re.fullmatch(expected, answers_to(session))
 
 
+def test_a_client_that_only_watches_keeps_no_answer_back(start, zmx):
+    session = start(raw(ASKS, "\x1b[5n", "n"))
+    with wire.client(zmx, session.name, output=True):
+        assert answers_to(session) == b"\x1b[0n"
+
+
 def test_no_answer_follows_the_daemons_own(start):
     session = start(raw(ASKS, "\x1b]11;?\a\x1b[?u\x1b[c", "c"))
     assert answers_to(session) == b"\x1b[?62;22c"

@@ -42,8 +42,12 @@ class Answers:
         """Before 0.8.1, a daemon stops answering for good once a terminal has led."""
         self._was_led |= pixels != frames.UNLED_PIXELS
 
-    def may_go(self, person_is_there: bool, takes_pastes: bool) -> bool:
-        """Whether the waiting answers are wanted now. Those that stay unwanted are dropped."""
+    def may_go(self, has_strangers: bool, takes_pastes: bool) -> bool:
+        """Whether the waiting answers are wanted now. Those that stay unwanted are dropped.
+
+        A stranger is a client that is no handle. Until a terminal has led, none is a person.
+        """
+        person_is_there = has_strangers and self._was_led
         if not person_is_there and _is_listening(takes_pastes):
             return True
         if self._patience.expired:

@@ -228,15 +228,14 @@ class Recorder:
         self._answering = False
         if not self._answers.waiting:
             return
-        person_is_there = Info(self._link.dialect, info).clients > len(self._store.handles())
+        self._follow_size()  # which tells whether a person has attached since the query
+        has_strangers = Info(self._link.dialect, info).clients > len(self._store.handles())
         with contextlib.suppress(OSError, termios.error), contextlib.ExitStack() as stack:
             # A sender holds this lock while it sends an input of several pieces.
             pieces = stack.enter_context(self._store.open(f"pieces-{self._link.identity[0]}"))
             if not try_lock(pieces):
                 self._answers.put_off()
-            elif self._answers.may_go(
-                person_is_there, self.replica.emulator.mode(_BRACKETED_PASTE)
-            ):
+            elif self._answers.may_go(has_strangers, self.replica.emulator.mode(_BRACKETED_PASTE)):
                 held, self._answering = stack.pop_all(), True
 
                 def sent(_info: bytes) -> None:
