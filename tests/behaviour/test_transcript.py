@@ -246,9 +246,10 @@ def test_a_handle_that_was_stopped_at_the_end_gets_what_is_kept(start, script, z
     assert (bool(gap), bool(last), first == whole) == (keep == 1, keep == 1, keep > 1)
 
 
-def test_an_old_handle_names_the_first_output_that_follows_a_gap(start, connect, zmx):
+def test_an_old_handle_names_the_first_output_that_follows_a_gap(start, connect, zmx, monkeypatch):
     session = start(PRINTS)
     session.transcript()
+    monkeypatch.setattr(session._reader, "rescue", None)
     with session._reader.lock:  # so it misses what the recorder, which is back sooner, does not
         wire.detach_all(zmx, session.name)
         other = connect(session.name)
@@ -257,6 +258,19 @@ def test_an_old_handle_names_the_first_output_that_follows_a_gap(start, connect,
     with pytest.raises(OutputLost) as caught:
         session.transcript()
     assert session.transcript(caught.value.position) == "missed<done>"
+
+
+def test_a_connection_that_drops_alone_costs_no_output(start):
+    session = start(
+        raw("read(1); [(os.write(1, b'%d,' % n), time.sleep(0.001)) for n in range(500)]; read(1)")
+    )
+    session.send("x")
+    for number in 50, 150, 250:
+        session.expect(f",{number}")
+        session._reader._drop()  # as Ctrl-C in the middle of a read does
+    assert not session.expect(",499,").dropped
+    output = b"ready\r\n" + b"".join(b"%d," % n for n in range(500))
+    assert (next(session.events(Output, Gap)), session.position) == (Output(output), len(output))
 
 
 def test_with_keep_0_no_output_reaches_a_disk(zmx_session, connect, zmx):

@@ -39,6 +39,7 @@ def consult(
     barrier: list[str] = []
     while True:
         try:
+            drops = log.drops
             before, count = _present(reader, deadline), log.barrier_count
             reply = mailbox.ask(store, root, words + barrier, is_patient)
             if reply is None:
@@ -53,7 +54,7 @@ def consult(
             break
         with reader.lock:
             marked = {at for number, at in log.barriers if barrier and number > count}
-            unbroken = log.stretch(after).start <= before
+            unbroken = log.drops == drops
         # Another handle's barrier can fall between ours and our requests, and make it unclear.
         places = {before} if before == after else marked
         if len(places) == 1 and unbroken:

@@ -13,11 +13,12 @@ class OutputLog(Ring):
     def __init__(self, marker: bytes) -> None:
         super().__init__()
         self._marker = marker
-        #: Where the connection dropped. Each takes up one offset, so that it is passed only once.
+        #: Where output was missed. Each takes up one offset, so that it is passed only once.
         self.gaps: list[int] = []
         #: The offsets of the latest empty frames, with which the recorder marks its position.
         self.barriers: deque[tuple[int, int]] = deque(maxlen=_BARRIERS)
         self.barrier_count = 0  # numbers them
+        self.drops = 0
         self._tail = b""  # the end of the stream, if the marker may begin there
         self.held = 0  # how much of that is kept out of sight
 
@@ -42,10 +43,14 @@ class OutputLog(Ring):
         self.append(self._tail[len(self._tail) - self.held :])
         self.held = 0
 
-    def add_gap(self) -> None:
+    def note_drop(self) -> None:
+        """The connection has dropped. What follows is a gap, or the output that was missed."""
         self.release()
-        self.gaps.append(self.end)
         self._tail = b""
+        self.drops += 1
+
+    def add_gap(self) -> None:
+        self.gaps.append(self.end)
         self.append(b"\0")
 
     def add_barrier(self) -> None:
@@ -53,7 +58,7 @@ class OutputLog(Ring):
         self.barriers.append((self.barrier_count, self.end + self.held))
 
     def stretch(self, offset: int) -> range:
-        """The offsets that one connection gave, from its first up to its gap or the present end."""
+        """The unbroken run of offsets around this one, up to its gap or the present end."""
         index = bisect.bisect_left(self.gaps, offset)
         end = self.gaps[index] if index < len(self.gaps) else self.end
         return range(self.gaps[index - 1] + 1 if index else 0, end)

@@ -377,10 +377,11 @@ class Reader:
             ending.await_crash_record(self._store, self.identity[0], self._life)
         ended = record.load(self._store, self.identity)
         with self.lock:
-            self.output.release()
-        is_whole = ended and self.rescue and self.rescue.fill_in(ended)
+            self.output.note_drop()
+        following = ended or connection
+        is_filled = following and self.rescue and self.rescue.fill_in(following, self._life)
         with self.lock:
-            if not is_whole and (connection or ended):
+            if following and not is_filled:
                 self.output.add_gap()
             if connection and not ended and not self._error:
                 self._link = connection

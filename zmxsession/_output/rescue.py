@@ -1,28 +1,34 @@
-"""Output that a handle missed as the program ended, taken from the transcript.
+"""Output that a handle missed while it had no connection, taken from the transcript.
 
-A daemon leaves without waiting for a client that is stopped or behind. The recorder has the rest,
-but only a handle that knew its own position beforehand can tell where that begins. So a connection
-that lasts more than a moment is aligned with the recorder, whether or not anybody asks.
+A daemon leaves without waiting for a client that is stopped or behind, and Ctrl-C in the middle of
+a read spoils a connection. The recorder has what was missed, but only a handle that knew its own
+position beforehand can tell where that begins. So a connection that lasts more than a moment is
+aligned with the recorder, whether or not anybody asks.
 """
 
 import threading
+from itertools import accumulate
 
+from .._daemon.connection import Connection
 from .._deadline import Deadline
+from .._host import mailbox
 from .._host.record import Record
 from .._host.store import Store
+from .._protocol.frames import PING, Frame, Tag
 from .reader import Reader
 from .tape import Tape
 from .transcript import LEAP, Transcript
 
 _MOMENT = 0.05  # a handle that is closed sooner never troubles the recorder
 _RECORD_WAIT = 2.0
+_RECORDER_WAIT = 0.5  # live output waits behind it
 
 
 class Rescue:
     """The reader's thread makes all the calls."""
 
     def __init__(self, reader: Reader, tape: Tape, store: Store) -> None:
-        self._reader, self._tape = reader, tape
+        self._reader, self._tape, self._store = reader, tape, store
         self._transcript = Transcript(store, reader.identity)
         self._timers: list[threading.Timer] = []
 
@@ -40,33 +46,61 @@ class Rescue:
             timer.cancel()
             timer.join()
 
-    def fill_in(self, ended: Record) -> bool:
-        """Add the rest of the output, with gaps for what is not held. False if it is unknown."""
+    def fill_in(self, following: Connection | Record, life: Deadline) -> bool:
+        """Add the output up to a new connection or the end, with gaps for what is not held.
+
+        Returns False, and adds nothing, if it is unknown what was missed.
+        """
         reader, position = self._reader, self._tape.known_position()
-        if position is None or (stop := self._last_position(ended)) is None:
+        if position is None:
             return False
-        while position < stop and not reader.closed:
+        if isinstance(following, Record):
+            stop = _last_position(following, life)
+        else:
+            stop = self._first_position(following, life)
+        if stop is None:
+            return False
+        while position < stop and not life.expired:
             segment = self._transcript.find(position)
             with reader.lock:
                 if segment and segment.start <= position:
-                    reader.output.append(segment.read(position, segment.end))
+                    reader.output.append(segment.read(position, stop))
                     position = segment.end
                 else:
-                    reader.output.add_gap()
                     # Inside a leap, this handle saw what the recorder did not, and may have seen
                     # what it recorded next too.
-                    if not segment or (segment.start - position) % LEAP > LEAP // 2:
-                        break
-                    position = segment.start
+                    is_safe = segment and (segment.start - position) % LEAP < LEAP // 2
+                    position = min(segment.start, stop) if segment and is_safe else stop
+                    reader.output.add_gap()
                     self._tape.note_position(position)
                 reader.wake()
+        self._transcript.release()
         return True
 
-    def _last_position(self, ended: Record) -> int | None:
-        for _ in Deadline(_RECORD_WAIT).polls():
-            if self._reader.closed:
-                break
-            if ended.written(Deadline(0)):
-                ended.complete(Deadline(0))
-                return int(found) if (found := ended.get("position")) else None
-        return None
+    def _first_position(self, connection: Connection, life: Deadline) -> int | None:
+        """The position of a connection's first byte, by a barrier as in `alignment`."""
+        patience, root = life.within(_RECORDER_WAIT), self._reader.identity[0]
+        passed: list[Frame] = []
+        try:
+            reply = mailbox.ask(self._store, root, [mailbox.BARRIER], lambda: not patience.expired)
+            connection.send(PING)
+            connection.take(Tag.INFO, life, passed)
+        except OSError:  # the recorder is slow, or the connection has dropped again
+            return None
+        finally:
+            connection.unread = passed + connection.unread
+        if not reply or self._tape.generation() is None:  # the exit marker has no position
+            return None
+        sizes = [len(payload) for tag, payload in passed if tag == Tag.OUTPUT]
+        places = {end for size, end in zip(sizes, accumulate(sizes), strict=True) if not size}
+        return int(reply["position"]) - places.pop() if len(places) == 1 else None
+
+
+def _last_position(ended: Record, life: Deadline) -> int | None:
+    for _ in Deadline(_RECORD_WAIT).polls():
+        if life.expired:
+            break
+        if ended.written(Deadline(0)):
+            ended.complete(Deadline(0))
+            return int(found) if (found := ended.get("position")) else None
+    return None
