@@ -278,7 +278,7 @@ class Session(Wiring):
 
     @property
     def size(self) -> Size:
-        """The terminal's rows and columns."""
+        """The terminal's rows and columns. A size with 0 or over 4 million cells is ignored."""
         return self._poller.size()
 
     def resize(self, rows: int, columns: int, *, timeout: Timeout = TIMEOUT) -> bool:

@@ -6,6 +6,7 @@ position beforehand can tell where that begins. So a connection that lasts more 
 aligned with the recorder, whether or not anybody asks.
 """
 
+import contextlib
 import threading
 from itertools import accumulate
 
@@ -38,8 +39,9 @@ class Rescue:
         if tape.known_position() is None and tape.generation() is not None:
             timer = threading.Timer(_MOMENT, tape.align_quietly)
             timer.name, timer.daemon = "zmxsession-aligner", True
-            self._timers = [*filter(threading.Timer.is_alive, self._timers), timer]
-            timer.start()
+            with contextlib.suppress(RuntimeError):  # Python is exiting, or has no thread to spare
+                timer.start()
+            self._timers = [each for each in (*self._timers, timer) if each.is_alive()]
 
     def close(self) -> None:
         for timer in self._timers:

@@ -2,7 +2,7 @@
 
 An *offset* is private to a handle. It is 0 at the first byte that the handle received, and negative
 before that. A *position* is the recorder's count, and so the same for everybody. The two differ by
-a *shift*, which is learned when it is first needed, for each connection that the handle has had.
+a *shift*, which is learned from the recorder, and anew after each gap.
 
 Without a recorder, positions start from a large random number. They work in this handle, and
 anywhere else they are a gap.
@@ -47,10 +47,10 @@ class Tape:
         self._reader, self._store, self._log = reader, store, reader.output
         self.transcript = Transcript(store, reader.identity)
         self.wait_for_output = reader.wait_for_output
-        self._shifts = {0: 0} if created else {}  # by the first offset of each connection
+        self._shifts = {0: 0} if created else {}  # by the first offset of each unbroken run
         self._generation: int | None = 0
         self._checked = -math.inf
-        # The first offset of the last connection whose shift was asked for, and for how long.
+        # The first offset of the last run whose shift was asked for, and for how long.
         self._tried = (-1, Deadline(0))
         self._unrecorded = _UNRECORDED + int.from_bytes(os.urandom(6))
         # The position of offset 0 for those who read the past, and the offset that follows it.
@@ -210,12 +210,12 @@ class Tape:
 
     def _shift(self, stretch: range) -> int | None:
         start, gaps = stretch.start, self._log.gaps
-        if gaps and gaps[-1] >= start:  # only the present connection can be aligned
+        if gaps and gaps[-1] >= start:  # only the present run can be aligned
             return self._shifts.get(start)
         if start not in self._shifts and start != self._tried[0]:
             self._tried, self._checked = (start, Deadline(_PATIENCE)), -math.inf
         if time.monotonic() > self._checked + _RECHECK:
-            # Callers with short timeouts share the wait for a connection's first shift.
+            # Callers with short timeouts share the wait for a run's first shift.
             is_first = start not in self._shifts and not self._tried[1].expired
             patience = self._tried[1] if is_first else Deadline(_GRACE)
             answered = self._wait_a_little(self._align, patience)
