@@ -448,9 +448,9 @@ def test_keys_that_a_person_presses_while_the_shell_listens_are_kept(shell, monk
 
     shell.run("true", 10)
     at_prompt(shell)
-    shell.send("echo one ")
-    shell.wait_for("echo one")
+    shell.send("echo one !\x02")  # with the cursor before the last character
+    shell.wait_until(lambda screen: screen.cell(*screen.cursor).text == "!")
     monkeypatch.setattr(pieces, "of_job", of_job)
     assert shell.run("echo job", 10) == Result("job\n", 0)
     shell.sendline()
-    shell.expect("one two\n")
+    shell.expect("one two!\n")

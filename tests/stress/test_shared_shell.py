@@ -1,6 +1,5 @@
 """A person and two processes share one shell, and the processes are killed at random."""
 
-import contextlib
 import itertools
 import json
 import os
@@ -25,7 +24,7 @@ pytestmark = [pytest.mark.timeout(900), pytest.mark.one_dialect]
 # and the person types none, so the echo of their keys can be told from a job's output.
 CALLER = """
 import json, random
-from zmxsession import InputRefused
+from zmxsession import InputRefused, OutputLost, Result
 session, dice = Session.connect(sys.argv[1]), random.Random(sys.argv[3])
 journal = open(sys.argv[2], "a", buffering=1)
 print(flush=True)
@@ -42,6 +41,8 @@ while True:
         )
     except InputRefused:
         continue
+    except OutputLost:  # which only a Ctrl-C may cause
+        result = Result("", 130)
     outcome = [name, code, result.exit_code, result.output, began, time.time()]
     print(json.dumps(outcome), file=journal)
     time.sleep(dice.choice([0, 0, 0.01, 0.1]))
@@ -101,6 +102,7 @@ class Typist:
             time.sleep(self.dice.choice([0, 0.05, 0.3]))
 
 
+ANSWERS = {"\x1b[0c": "\x1b[?62c", "\x1b[6n": "\x1b[1;1R"}
 VIMRC = """
 set nocompatible
 autocmd VimEnter * call writefile([], expand('%') . '.open')
@@ -114,15 +116,14 @@ def test_a_person_and_two_dying_callers(argv, zmx_session, person, script, meanw
     shell = zmx_session(argv, cwd=tmp_path, extra_env={"EDITOR": None, "VISUAL": None})
     shell.run("echo ready; touch log")
     shell.wait_idle()  # a query that is under way when a terminal attaches may go unanswered
-    human, over, dice = person(shell.name), threading.Event(), random.Random(SEED)
+    human, over, dice = person(shell.name, sees=""), threading.Event(), random.Random(SEED)
+    eventually(lambda: shell.size == (30, 100))
     journal, numbers, kills = tmp_path / "journal", itertools.count(), 0
 
     def watch():
-        while not over.is_set():
-            with contextlib.suppress(pexpect.TIMEOUT):
-                shown = human.terminal.read_nonblocking(1 << 16, 0.05)
-                for query in re.findall(r"\x1b\[0?(c|6n)", shown):  # fish 4 waits for answers
-                    human.types("\x1b[?62c" if query == "c" else "\x1b[1;1R")
+        while not over.is_set():  # fish 4 waits for its terminal's answers
+            query = human.terminal.expect_exact([*ANSWERS, pexpect.TIMEOUT], 0.05)
+            human.types("".join(list(ANSWERS.values())[query : query + 1]))
 
     def caller():
         process = script(CALLER, shell.name, journal, f"{SEED} {next(numbers)}")

@@ -18,7 +18,7 @@ _KNOCK, _ERASE = b"\x1e", b"\x15"  # Ctrl-^ and Ctrl-U
 _ENDS = {  # of a piece
     "bash": (_KNOCK, _ERASE),
     "zsh": (_KNOCK, _ERASE),
-    "oldbash": (_KNOCK, _ERASE + b"\n"),
+    "oldbash": (_KNOCK, _ERASE),
     "fish": (b"\x1d", _ERASE + b"\n"),
     "sh": (_ERASE, b"\n"),
 }

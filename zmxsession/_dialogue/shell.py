@@ -159,7 +159,9 @@ class Shell:
         if state.stage is Stage.LISTENING:
             if self._await_mark(state, limit.within(_ABANDONED)) != state or state.greeting:
                 return None
-            return None if limit.expired else self._hand_over(offer, state, limit)
+            if limit.expired or self._is_covered(state, self.front.look(limit)):
+                return None
+            return self._hand_over(offer, state, limit)
         if state.stage is Stage.PROMPTING:
             state = self._await_mark(state, Deadline(QUIET))
         if state.stage in (Stage.JOB, Stage.LISTENING, Stage.CONTINUING):
@@ -190,14 +192,11 @@ class Shell:
                 return None
             # Behind ssh, a nested shell can leave without a mark.
             is_set_up, view = False, attrs.evolve(view, stage=Stage.BUSY)
-        # A key can open a program, such as an editor, while the marks still show the prompt.
-        holder = self._device.foreground()
-        if not view.shell or (
-            is_set_up and (view.full_screen or holder not in (state.carrier, None))
-        ):
+        if not view.shell or (is_set_up and self._is_covered(state, view)):
             return None
         # A shell that has printed no mark since a person's Enter is in `read`, or was replaced.
-        if not is_set_up and holder == state.carrier and _QUESTION.search(view.prompt):
+        is_asking = not is_set_up and _QUESTION.search(view.prompt)
+        if is_asking and self._device.foreground() == state.carrier:
             return None
         if not view.empty and (not is_set_up or state.kind == "sh"):  # no draft can be set aside
             self.front.take_back(limit)
@@ -235,6 +234,10 @@ class Shell:
         # Had the shell stopped listening just then, the piece makes it listen again.
         self._await(lambda _: self.marks.seen(offer.id), Deadline(_ANSWER))
         return self.marks.seen(offer.id)
+
+    def _is_covered(self, state: ShellState, view: View) -> bool:
+        """Whether a program is in front without a mark, such as an editor that a key opened."""
+        return view.full_screen or self._device.foreground() not in (state.carrier, None)
 
     def _is_untouched(self, state: ShellState) -> bool:
         """Whether nothing visible has been printed behind the prompt."""

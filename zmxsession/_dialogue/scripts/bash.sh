@@ -38,9 +38,9 @@ _zs_take() {
 _zs_read() {
   local piece id= text= flags=
   _zs_mark L
-  while piece=; IFS= builtin read -r -t 2 -d "$_zs_until" piece; do
-    [[ $piece == *'#7770:'* ]] || { keys+=$piece$_zs_until; continue; }
-    keys+=${piece%%'#7770:'*} piece=${piece#*'#7770:'} piece=${piece%$'\025'}
+  while _zs_piece; do
+    [[ $piece == *'#7770:'* ]] || { keys+=$piece$'\025'; continue; }
+    keys+=${piece%%'#7770:'*} piece=${piece#*'#7770:'}
     [[ $id == "${piece::12}" ]] || id=${piece::12} text=
     text+=${piece:23}
     [[ ${piece:13:1} == + ]] && _zs_mark L && continue
@@ -54,6 +54,8 @@ _zs_read() {
   keys+=$piece
   return 1
 }
+
+_zs_piece() { piece=; IFS= builtin read -r -t 2 -d $'\025' piece; }
 
 # Puts `line` in place of the draft. bash would ask for the rest of an unfinished command, and go
 # on after a malformed line, so those are left to eval.
@@ -182,21 +184,33 @@ _zs_erase() { :; }
 
 _zs_job= _zs_last= _zs_draft= _zs_kept= _zs_blank= _zs_ended= _zs_intact= _zs_old= _zs_yank=
 _zs_shell=@SHELL@ _zs_list= _zs=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
-_zs_until=$'\025' _zs_chars='!^#' _zs_ignore= _zs_pagers=(ZMXSESSION_JOB)
+_zs_chars='!^#' _zs_ignore= _zs_pagers=(ZMXSESSION_JOB)
 # A list of hooks cannot be exported.
 ((_zs >= 501)) && [[ $(declare -p PROMPT_COMMAND 2>&1) != 'declare -x'* ]] && _zs_list=1
 
 # Before 4.4, there is no PS0, and macOS's 3.2 gives a key's function no access to the line. So a
-# macro puts the draft in the kill ring and types the command. A blank line goes first, since the
-# prompt hooks run between the two.
+# macro puts the draft in the kill ring, with Ctrl-_ for its cursor, and types the command. A blank
+# line goes first, since the prompt hooks run between the two.
 if ((_zs < 404)); then
-  _zs_shell=old$_zs_shell _zs_old=1 _zs_yank='\C-x\C-]y\C-x\C-]d'
-  # With any other delimiter, Ctrl-C in `read` would leave the terminal without echo.
-  _zs_until=$'\n'
+  _zs_shell=old$_zs_shell _zs_old=1 _zs_yank='\C-x\C-]y\C-x\C-]s\C-_\C-x\C-]d'
+  # Its `read` drops what it has when the time is up, so a person's keys are read one by one. A
+  # subshell does that, since Ctrl-C in `read` would leave the terminal without echo.
+  _zs_piece() {
+    piece=$(_zs_keys)
+    local ending=${piece: -1}
+    piece=${piece%?}
+    [[ $ending == . ]]
+  }
+  _zs_keys() {
+    local key seen= ending=-
+    while [[ $seen != *'#7770:' ]] && IFS= builtin read -r -t 2 -d '' -n 1 key; do seen+=$key; done
+    [[ $seen == *'#7770:' ]] && IFS= builtin read -r -t 2 -d $'\025' key && seen+=$key ending=.
+    builtin printf %s "$seen$ending"
+  }
   _zs_put() {
     [[ ${#line} -le 1000 && $line != *[^[:print:][:space:]]* ]] || line='eval "$_zs_command"'
     _zs=$(_zs_check) || line=_zs_check
-    _zs_blank=1 next='\C-x\C-]i\C-x\C-]e \C-x\C-]k'
+    _zs_blank=1 next='\C-x\C-]i\C-x\C-]q\C-_\C-x\C-]e\C-x\C-]k'
     _zs_quote $'\n'"$line"
   }
   # Its eval would run the lines that follow an error.
@@ -226,11 +240,11 @@ for _zs in emacs vi-insert vi-command; do
   bind -m "$_zs" '"\C-x\C-]b": "\C-x\C-_\C-x\C-]c"'
   bind -m "$_zs" '"\C-x\C-]i": ""'
   for _zs_key in a:accept-line e:end-of-line k:unix-line-discard q:quoted-insert y:yank \
-    d:backward-delete-char; do
+    s:character-search-backward d:delete-char; do
     bind -m "$_zs" '"\C-x\C-]'"${_zs_key::1}\": ${_zs_key:2}"
   done
 done
-bind -m vi-command '"\C-x\C-]i": vi-append-eol'
+bind -m vi-command '"\C-x\C-]i": vi-insertion-mode'
 
 _zs=$(HISTTIMEFORMAT= history 1)
 if [[ $_zs == *'eval \x23'* ]]; then

@@ -67,18 +67,20 @@ function _zs_reset
     set -e _zs_history
 end
 
+# Ctrl-C can end a hook anywhere, or skip it. So a job that has ended is noted before all else.
 function _zs_end --on-event fish_postexec
-    set -l code $status
-    _zs_mark P $code
-    test -z "$_zs_job"; or set -g _zs_ended $code $_zs_job
+    set -l code $argv[2] $status
+    set code $code[1]
+    set -l job $_zs_job
+    test -z "$job"; or set -g _zs_ended $code $job
+    set -g _zs_job
+    _zs_mark P $code $job
     _zs_reset
     set -q _zs_undo[1]; and string join \n -- $_zs_undo | source
     set -g _zs_undo
-    set -g _zs_job
-    test -n "$_zs_draft"; or return
+    test -n "$job" -a -n "$_zs_draft"; or return
     commandline -r -- $_zs_draft
     commandline -C $_zs_point
-    set -g _zs_draft
 end
 
 function _zs_ready --on-event fish_prompt
@@ -96,6 +98,12 @@ end
 # Handlers run in the order of their definition, and ours must be last before a command.
 function _zs_hook
     function _zs_begin --on-event fish_preexec
+        # A job that has begun already has lost its end to Ctrl-C, and its draft with it.
+        if test -n "$_zs_job" -a "$_zs_job" = "$_zs_begun"
+            set -g _zs_draft
+            _zs_end '' 130
+        end
+        set -g _zs_begun $_zs_job
         _zs_reset
         # A person's Enter has overtaken a piece, which must not reach their command.
         set -q _zs_listening; and _zs_read >/dev/null
