@@ -421,6 +421,18 @@ def test_an_earlier_mark_is_plain_output(shell, tmp_path):
     assert shell.run("cat marks", 10, escapes=True) == Result(marks.decode() + "after", 0)
 
 
+@shells.each(*EDITING)
+def test_ctrl_c_while_the_shell_listens_leaves_the_terminal_in_order(shell):
+    shell.run("true", 10)
+    at_prompt(shell)
+    events, printed = shell.events(Output, since=shell.position), b""
+    shell.press("C-^")
+    while b";L;" not in printed:
+        printed += next(events).data
+    shell.interrupt()
+    assert {"echo", "icanon"} <= set(shell.run("stty -a", 20).output.split())
+
+
 DIES_WHILE_TYPING = """
 from zmxsession._input.turn import Turn
 write, writes = Turn.write, iter(range(int(sys.argv[2])))

@@ -31,7 +31,7 @@ print(flush=True)
 while True:
     name, code = "".join(dice.choices("DEFGHIJKLMNOPQRSTUVWXYZ", k=12)), dice.randrange(100)
     padding = "x" * dice.choice([1, 1, 1, 1, 1, 1, 5000, 40_000])
-    work = dice.choice(["true", "true", "sleep 0.02"])
+    work = dice.choice(["true", "true\\ntrue '('", "sleep 0.02"])
     print(json.dumps([name]), file=journal)
     began = time.time()
     try:

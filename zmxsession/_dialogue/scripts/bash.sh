@@ -20,10 +20,11 @@ _zs_then() {
 # Bound to Ctrl-^. What a person types meanwhile is kept in `keys`, and replayed behind the job.
 _zs_take() {
   local keys= next= line
+  [[ $_zs_armed ]] && _zs_disarm
   if [[ ! $_zs_job ]] && _zs_read; then
     _zs_lend
     line=$_zs_command
-    [[ $line == *$'\n'* ]] && line="{ ${_zs_old:+:; }$line"$'\n}'
+    [[ $line == *$'\n'* ]] && line="{ $line"$'\n}'
     _zs_put
     next+='\C-x\C-]a\C-x\C-]b' _zs_intact=
     _zs_then b '\C-x\C-_\C-x\C-]c'
@@ -32,6 +33,13 @@ _zs_take() {
   fi
   [[ ${keys//$'\036'} ]] && _zs_quote "${keys//$'\036'}" keys
   builtin bind '"\C-x\C-]n": "'"$next"'"'
+}
+
+# After Ctrl-C in _zs_take the macro goes on, and the key n must not type its old text again.
+_zs_disarm() {
+  local map
+  for map in emacs vi-insert vi-command; do builtin bind -m "$map" '"\C-x\C-]n": ""'; done
+  _zs_armed=
 }
 
 # Reads a job's pieces, and fails unless it gets them all.
@@ -81,6 +89,7 @@ _zs_mend() { eval :; return "$1"; }
 # Adds text, or with a second argument keys, to the macro `next`.
 _zs_quote() {
   local LC_ALL=C at code
+  _zs_armed=1
   for ((at = 0; at < ${#1}; at++)); do
     builtin printf -v code %d "'${1:at:1}"
     [[ $# == 1 && ($code -ge 0 && $code -lt 32 || $code == 127) ]] && next+='\C-x\C-]q'
@@ -143,6 +152,8 @@ _zs_hook() {
     [[ $_zs_draft ]] || _zs_then b "$_zs_yank"
   fi
   [[ ${PS1-} == *"$_zs_r" && ${PS0-} == *"$_zs_s" && ${PS2-} == *"$_zs_c" ]] || _zs_reprompt
+  [[ $_zs_armed ]] && _zs_disarm
+  [[ $_zs_reading ]] && _zs_reading= && stty "$_zs_modes"
   [[ -t 9 ]] || _zs_mark R
 }
 
@@ -184,7 +195,7 @@ _zs_erase() { :; }
 
 _zs_job= _zs_last= _zs_draft= _zs_kept= _zs_blank= _zs_ended= _zs_intact= _zs_old= _zs_yank=
 _zs_shell=@SHELL@ _zs_list= _zs=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
-_zs_chars='!^#' _zs_ignore= _zs_pagers=(ZMXSESSION_JOB)
+_zs_armed=1 _zs_reading= _zs_chars='!^#' _zs_ignore= _zs_pagers=(ZMXSESSION_JOB)
 # A list of hooks cannot be exported.
 ((_zs >= 501)) && [[ $(declare -p PROMPT_COMMAND 2>&1) != 'declare -x'* ]] && _zs_list=1
 
@@ -193,27 +204,26 @@ _zs_chars='!^#' _zs_ignore= _zs_pagers=(ZMXSESSION_JOB)
 # line goes first, since the prompt hooks run between the two.
 if ((_zs < 404)); then
   _zs_shell=old$_zs_shell _zs_old=1 _zs_yank='\C-x\C-]y\C-x\C-]s\C-_\C-x\C-]d'
-  # Its `read` drops what it has when the time is up, so a person's keys are read one by one. A
-  # subshell does that, since Ctrl-C in `read` would leave the terminal without echo.
+  # Its `read` drops what it has when the time is up, so a person's keys are read one by one.
+  # Ctrl-C in `read` leaves the terminal without echo, which the next prompt mends.
+  _zs_modes=$(stty -g)
   _zs_piece() {
-    piece=$(_zs_keys)
-    local ending=${piece: -1}
-    piece=${piece%?}
-    [[ $ending == . ]]
+    local key
+    piece= _zs_reading=1
+    while [[ $piece != *'#7770:' ]] && IFS= builtin read -r -t 2 -d '' -n 1 key; do piece+=$key; done
+    [[ $piece == *'#7770:' ]] && IFS= builtin read -r -t 2 -d $'\025' key && piece+=$key
+    key=$? _zs_reading=
+    return "$key"
   }
-  _zs_keys() {
-    local key seen= ending=-
-    while [[ $seen != *'#7770:' ]] && IFS= builtin read -r -t 2 -d '' -n 1 key; do seen+=$key; done
-    [[ $seen == *'#7770:' ]] && IFS= builtin read -r -t 2 -d $'\025' key && seen+=$key ending=.
-    builtin printf %s "$seen$ending"
-  }
+  # Its eval would run the lines that follow an error, and a subshell here can survive Ctrl-C as
+  # a second shell. So only one short line is checked here, and the rest on the line itself.
   _zs_put() {
-    [[ ${#line} -le 1000 && $line != *[^[:print:][:space:]]* ]] || line='eval "$_zs_command"'
-    _zs=$(_zs_check) || line=_zs_check
+    [[ ${#line} -le 1000 && $line != *'<<'* && ${line//$'\t'} != *[^[:print:]]* ]] && _zs_parses
+    (($? == 7)) || line='_zs_check && eval "$_zs_command"'
     _zs_blank=1 next='\C-x\C-]i\C-x\C-]q\C-_\C-x\C-]e\C-x\C-]k'
     _zs_quote $'\n'"$line"
   }
-  # Its eval would run the lines that follow an error.
+  _zs_parses() { command eval "return 7; { $line"$'\n}'; }
   _zs_check() { builtin printf '{ :; %s\n}' "$_zs_command" | "$BASH" -O extglob -n; }
   # It leaves the prompt behind when it runs a key's function.
   _zs_erase() { builtin printf '\033[A\r\033[K' >&0; }
