@@ -13,7 +13,7 @@ from harness import eventually, programs
 from harness.person import OWN_COMMAND, Person
 from harness.proxy import Proxy
 from zmxsession import Session
-from zmxsession._host import waiting
+from zmxsession._host import input_waits
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def meanwhile():
 @pytest.fixture
 def portable(monkeypatch):
     """Turns off, in this process, the evidence that only Linux has."""
-    monkeypatch.setattr(waiting, "AVAILABLE", False)
+    monkeypatch.setattr(input_waits, "AVAILABLE", False)
 
 
 @pytest.fixture

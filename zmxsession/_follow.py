@@ -10,7 +10,7 @@ from ._events import Event, Exited, Gap, Osc, Output, ScreenAppended, ScreenRese
 from ._output import osc
 from ._output.reader import Reader
 from ._output.splitter import Splitter
-from ._output.tape import Tape, caller
+from ._output.tape import Tape, caller_deadline
 from ._screen.growth import Growth
 from ._screen.poller import Poller
 from ._shortages import explains_shortages
@@ -69,11 +69,11 @@ class Events:
         Raises `WaitTimeout` if none comes within `timeout` seconds, and `SessionExited` after the
         last event of a session whose daemon crashed.
         """
-        token = caller.set(deadline := Deadline(timeout))
+        token = caller_deadline.set(deadline := Deadline(timeout))
         try:
             return self._get(deadline)
         finally:
-            caller.reset(token)
+            caller_deadline.reset(token)
 
     def _get(self, deadline: Deadline) -> Event | None:
         reader = self._reader

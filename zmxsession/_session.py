@@ -592,7 +592,7 @@ class Session(Wiring):
         Raises `WaitTimeout` after `timeout`, and `SessionExited` if the program has ended and its
         history was not kept.
         """
-        from ._screen.links import only_web_links
+        from ._screen.html_links import only_web_links
 
         if format not in FORMATS:
             raise InvalidArgument(f"format {format!r}: use one of {', '.join(FORMATS)}")
@@ -631,9 +631,9 @@ class Session(Wiring):
         drawn on the alternate screen is left out. Raises `OutputLost` if part of it was not kept,
         and `WaitTimeout` if the daemon or the recorder does not answer within `timeout`.
         """
-        from ._screen.retelling import retell
+        from ._screen.transcribe import transcribe
 
-        return retell(self._tape, since, until, self.size, Deadline(timeout))
+        return transcribe(self._tape, since, until, self.size, Deadline(timeout))
 
     def replay(
         self, since: int = 0, *, timeout: Timeout = TIMEOUT

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from ._output.stream import Stream
     from ._screen.mirror import Mirror
     from ._screen.poller import Poller
-    from ._screen.waiting import ScreenWaits
+    from ._screen.waits import ScreenWaits
 
 _Part = TypeVar("_Part")
 
@@ -91,7 +91,7 @@ class Wiring:
 
     @_part
     def _screen_waits(self) -> ScreenWaits:
-        from ._screen.waiting import ScreenWaits
+        from ._screen.waits import ScreenWaits
 
         return ScreenWaits(self._reader, self._poller)
 

@@ -20,9 +20,9 @@ from ._errors import (
     UnsupportedDaemon,
     ZmxError,
 )
-from ._host import mailbox, record, store
+from ._host import mailbox, record
 from ._host.directory import Directory
-from ._host.store import Store
+from ._host.store import Store, scan, sweep
 from ._output.ending import crash_error, status_of
 from ._protocol import labels as label_rules
 from ._shortages import explains_shortages
@@ -120,11 +120,11 @@ class Zmx:
         With `titles`, each session is also asked for its window's title, within another `timeout`.
         """
         self._directory.check()
-        store.sweep(self.socket_dir)
+        sweep(self.socket_dir)
         greeted: dict[str, Connection | ZmxError | None] = dict(
             dial.survey(self._directory.sockets(), timeout)
         )
-        for name, kinds in store.scan(self.socket_dir).items():
+        for name, kinds in scan(self.socket_dir).items():
             if "exit" in kinds:
                 greeted.setdefault(os.path.join(self.socket_dir, name), None)
         asking = Deadline(timeout) if titles else None
@@ -136,9 +136,9 @@ class Zmx:
 
         It is `UNKNOWN` if the daemon does not answer within `timeout`.
         """
-        place = self._store(name)
-        ((_, greeted),) = dial.survey([place.socket], timeout)
-        return _describe(place, greeted)
+        store = self._store(name)
+        ((_, greeted),) = dial.survey([store.socket], timeout)
+        return _describe(store, greeted)
 
     def state(self, name: str, *, timeout: float | None = _LISTING_TIMEOUT) -> State:
         """Only the state that `info` gives for this `name` and `timeout`."""
@@ -220,17 +220,17 @@ def on_its_host(join: _Join) -> _Join:
     return cast(_Join, joining)
 
 
-def _title(place: Store, root: int, deadline: Deadline) -> bytes | None:
+def _title(store: Store, root: int, deadline: Deadline) -> bytes | None:
     with contextlib.suppress(OSError):  # a stopped recorder, or a full disk
-        if reply := mailbox.ask(place, root, [], lambda: not deadline.expired):
+        if reply := mailbox.ask(store, root, [], lambda: not deadline.expired):
             return reply.get("title")
     return None
 
 
 def _describe(
-    place: Store, greeted: Connection | ZmxError | None, titles: Deadline | None = None
+    store: Store, greeted: Connection | ZmxError | None, titles: Deadline | None = None
 ) -> SessionInfo:
-    name = place.name
+    name = store.name
     problem: str | None
     if isinstance(greeted, dial.OutdatedDaemon):
         info, problem = greeted.info, str(greeted)
@@ -241,7 +241,7 @@ def _describe(
         return SessionInfo(name, State.UNKNOWN, problem=str(greeted))
     live = greeted if isinstance(greeted, Connection) else None
     try:
-        ended = record.peek(place, live.info.identity if live else None)
+        ended = record.peek(store, live.info.identity if live else None)
     except UnsupportedDaemon as error:
         return SessionInfo(name, State.UNKNOWN, problem=str(error))
     if ended:
@@ -250,11 +250,11 @@ def _describe(
         title = ended.get("title") if titles else None
         problem = str(crash_error(name, ended)) if ended.returncode is None else None
     elif live:
-        record.discard_older(place, live.info.identity)
+        record.discard_older(store, live.info.identity)
         state, pid = State.ALIVE, label_rules.program_pid(live.labels, live.info.root)
-        clients = max(live.info.clients - place.is_held(mailbox.recorder_kind(live.info.root)), 0)
+        clients = max(live.info.clients - store.is_held(mailbox.recorder_kind(live.info.root)), 0)
         status, found, created, problem = None, live.labels, live.info.created, None
-        title = _title(place, live.info.root, titles) if titles else None
+        title = _title(store, live.info.root, titles) if titles else None
     else:
         return SessionInfo(name, State.MISSING)
     owner = found.get(label_rules.OWNER)

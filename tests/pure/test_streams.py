@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from harness.splitting import splits
 from zmxsession._output.escapes import ModeScanner
-from zmxsession._output.log import OutputLog
 from zmxsession._output.osc import OscScanner
+from zmxsession._output.received import ReceivedOutput
 from zmxsession._output.ring import Ring
-from zmxsession._protocol.markers import exit_marker
+from zmxsession._protocol.lifecycle import exit_marker
 
 SEQUENCES = [
     b"\x1b[1;31m", b"\x1b[?2004h", b"\x1b[?1;25l", b"\x1b[6n", b"\x1b(B", b"\x1b7", b"\x1b[2 q",
@@ -51,14 +51,14 @@ def test_a_ring_holds_the_end_of_the_stream(pieces):
 @given(noise, st.data())
 def test_output_ends_exactly_at_the_exit_marker(stream, data):
     stream += exit_marker(12)[:-2] + exit_marker(123)
-    log = OutputLog(exit_marker(12))
+    log = ReceivedOutput(exit_marker(12))
     pieces = data.draw(splits(stream + exit_marker(12) + b"late"))
     assert any(log.feed(piece, lambda: True) for piece in pieces)
     assert log.after(0, len(stream) + 99) == (stream, len(stream))
 
 
 def test_a_gap_is_passed_once():
-    log = OutputLog(exit_marker(1))
+    log = ReceivedOutput(exit_marker(1))
     log.feed(b"ab\x1b", bool)
     log.add_gap()
     log.feed(b"c", bool)

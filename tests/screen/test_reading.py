@@ -8,8 +8,8 @@ from hypothesis import given
 from harness.screens import OUTPUT, emulator_after, screen_after
 from zmxsession import InvalidArgument
 from zmxsession._screen.cells import Cell
-from zmxsession._screen.plain import from_plain, to_plain
 from zmxsession._screen.screen import Screen, appearance, take
+from zmxsession._screen.serialization import from_plain, to_plain
 
 
 def place(match):

@@ -20,10 +20,10 @@ from .._errors import (
     UnsupportedDaemon,
     ZmxError,
 )
-from .._host import mailbox, processes, record, store
-from .._host.store import Store
+from .._host import mailbox, processes, record
+from .._host.store import Store, remove, sweep
 from .._log import logger
-from .._protocol import frames, labels, markers
+from .._protocol import frames, labels, lifecycle
 from .._protocol.frames import PING, Dialect, Frame, Tag
 from . import binary
 from .connection import Connection, DaemonDead, silent
@@ -45,8 +45,8 @@ _LAUNCH = "import sys; sys.path += sys.argv[1:2]; import launcher; launcher.main
 class Gate:
     """Two FIFOs to the held-back program. What passes through them is never on a disk."""
 
-    def __init__(self, place: Store) -> None:
-        self.path = place.path(f"gate-{os.urandom(8).hex()}")
+    def __init__(self, store: Store) -> None:
+        self.path = store.path(f"gate-{os.urandom(8).hex()}")
         self.root: int | None = None  # the launcher's PID
         self.proof = ""  # that this PID is the launcher's here too
         self.size = (0, 0)  # as the held-back program last reported it
@@ -55,7 +55,7 @@ class Gate:
             ends = []
             for fifo in (self.path + "-in", self.path + "-out"):
                 os.mkfifo(fifo, 0o600)
-                stack.callback(store.remove, fifo)
+                stack.callback(remove, fifo)
                 for mode in ("rb", "wb"):
                     ends.append(stack.enter_context(open(fifo, mode, 0, opener=_without_waiting)))
             self._cleanup = stack.pop_all()
@@ -113,7 +113,7 @@ class Gate:
 
 @contextlib.contextmanager
 def launch(
-    place: Store,
+    store: Store,
     daemon: Sequence[str],
     env: Mapping[str, str],
     program: Program,
@@ -127,66 +127,66 @@ def launch(
     `version` is that of the daemon, and `library` is the path of the recorder's emulator.
     If anything fails, the block included, the stack is unwound and the session goes away.
     """
-    place.prepare()
-    with place.naming(deadline) as held:
+    store.prepare()
+    with store.naming(deadline) as held:
         if not held:
-            raise SessionUnreachable(f"another process is still creating {place.name!r}: try again")
-        _await_vacancy(place, deadline)
-        place.clear()
+            raise SessionUnreachable(f"another process is still creating {store.name!r}: try again")
+        _await_vacancy(store, deadline)
+        store.clear()
         try:
-            place.mute_log()
-            gate = Gate(place)
+            store.mute_log()
+            gate = Gate(store)
         except OSError as error:
             raise LaunchFailed(f"cannot prepare {error.filename} ({error.strerror})") from None
         with contextlib.closing(gate), contextlib.ExitStack() as on_failure:
-            on_failure.callback(_abandon, place, gate)
-            pid = _start_daemon(place, daemon, env, program, gate, deadline)
-            connection = on_failure.enter_context(dial(place.socket, deadline, output=True))
+            on_failure.callback(_abandon, store, gate)
+            pid = _start_daemon(store, daemon, env, program, gate, deadline)
+            connection = on_failure.enter_context(dial(store.socket, deadline, output=True))
             if connection.info.root != gate.root:
-                raise _taken(place)
+                raise _taken(store)
             gate.proof = connection.proof
-            _set_up(place, connection, program, pid, gate, deadline)
+            _set_up(store, connection, program, pid, gate, deadline)
             _prove_abilities(connection, program, gate, deadline)
             _log.debug(
-                "%r has a %s daemon, and all its abilities", place.name, connection.dialect.value
+                "%r has a %s daemon, and all its abilities", store.name, connection.dialect.value
             )
-            _reserve_space(place, connection)
+            _reserve_space(store, connection)
             yield connection, on_failure
             gate.release(program, _for_recorder(connection, program, version, library), deadline)
             on_failure.pop_all()
 
 
-def _taken(place: Store) -> SessionExists:
+def _taken(store: Store) -> SessionExists:
     return SessionExists(
-        f"session {place.name!r} already exists: connect to it, kill it, or choose another name"
+        f"session {store.name!r} already exists: connect to it, kill it, or choose another name"
     )
 
 
-def _await_vacancy(place: Store, deadline: Deadline) -> None:
+def _await_vacancy(store: Store, deadline: Deadline) -> None:
     """Return when no daemon has the name, which one with a finished program soon gives up."""
     with contextlib.suppress(FileNotFoundError):
-        if not stat.S_ISSOCK(os.lstat(place.socket).st_mode):
-            raise LaunchFailed(f"{place.socket} is not a socket: remove it, or use another name")
+        if not stat.S_ISSOCK(os.lstat(store.socket).st_mode):
+            raise LaunchFailed(f"{store.socket} is not a socket: remove it, or use another name")
     linger = Deadline(_LINGER)
     try:
         for _ in deadline.polls(0.02):
-            with dial(place.socket, deadline) as connection:
+            with dial(store.socket, deadline) as connection:
                 identity = connection.info.identity
-            if not record.peek(place, identity):
-                raise _taken(place)
+            if not record.peek(store, identity):
+                raise _taken(store)
             if linger.expired:
-                stop_daemon(place, identity, deadline)
+                stop_daemon(store, identity, deadline)
     except DaemonDead:
         # An ending daemon closes its socket and then unlinks the path, whoever has it by then.
-        any(not os.path.exists(place.socket) for _ in deadline.within(0.05).polls())
+        any(not os.path.exists(store.socket) for _ in deadline.within(0.05).polls())
     except SessionNotFound:
         pass
     else:
-        raise silent(place.socket, f"did not give up its name in {deadline}")
+        raise silent(store.socket, f"did not give up its name in {deadline}")
 
 
 def _start_daemon(
-    place: Store,
+    store: Store,
     daemon: Sequence[str],
     env: Mapping[str, str],
     program: Program,
@@ -195,10 +195,10 @@ def _start_daemon(
 ) -> int:
     startup = program.startup
     home = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_recorder")
-    arguments = [home, gate.path, place.socket, startup.tag or "-"]
+    arguments = [home, gate.path, store.socket, startup.tag or "-"]
     try:
         client = subprocess.Popen(
-            [*daemon, "attach", place.name, sys.executable, "-ISc", _LAUNCH, *arguments],
+            [*daemon, "attach", store.name, sys.executable, "-ISc", _LAUNCH, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
@@ -214,26 +214,26 @@ def _start_daemon(
         raise LaunchFailed("preexec_fn raised an exception: correct it") from None
     with client:
         try:
-            store.sweep(place.socket_dir)  # while the launcher starts
+            sweep(store.socket_dir)  # while the launcher starts
             while not (pid := gate.hello(min(deadline.left, 0.1))):
                 if deadline.expired:
                     raise LaunchFailed(f"the launcher did not start in {deadline}: allow more time")
                 if client.poll() is not None:
-                    _check_daemon(place, gate, client, deadline)
+                    _check_daemon(store, gate, client, deadline)
             return pid
         finally:
             client.kill()  # the daemon is up, and this client would only sleep and then leave
 
 
 def _check_daemon(
-    place: Store, gate: Gate, client: "subprocess.Popen[bytes]", deadline: Deadline
+    store: Store, gate: Gate, client: "subprocess.Popen[bytes]", deadline: Deadline
 ) -> None:
     """Raise unless our launcher is on its way. zmx's exit status alone proves nothing."""
     try:
-        with dial(place.socket, deadline) as connection:
+        with dial(store.socket, deadline) as connection:
             command = processes.command_line(connection.info.root)
             if command and gate.path not in command:
-                raise _taken(place)
+                raise _taken(store)
     except SessionNotFound:
         assert client.stderr
         os.set_blocking(client.stderr.fileno(), False)
@@ -245,7 +245,7 @@ def _check_daemon(
 
 
 def _set_up(
-    place: Store, connection: Connection, program: Program, pid: int, gate: Gate, deadline: Deadline
+    store: Store, connection: Connection, program: Program, pid: int, gate: Gate, deadline: Deadline
 ) -> None:
     """Give the session its labels and size, on the proof that it is ours."""
     connection.labels = {**program.labels, labels.PID: str(pid)}
@@ -253,11 +253,11 @@ def _set_up(
         connection.labels[program.startup.pid_label] = str(pid)
     connection.request((Tag.LABEL_SET, labels.encode(connection.labels)), deadline=deadline)
     if program.size != gate.size:
-        resize(place, connection.info.identity, program.size, deadline)
+        resize(store, connection.info.identity, program.size, deadline)
     # Before 1.0 the first attach gets a blank screen, unless a Write came first. The line that
     # it types is swallowed at the gate.
     priming = [(Tag.WRITE, bytes(4))] if connection.dialect is Dialect.OLD else []
-    connection.send(*priming, (Tag.SEND, markers.GO))
+    connection.send(*priming, (Tag.SEND, lifecycle.GO))
 
 
 def _prove_abilities(
@@ -272,7 +272,7 @@ def _prove_abilities(
     if gate.size != program.size:
         raise _incapable("left the size at {}x{}, not {}x{}".format(*gate.size, *program.size))
     patience, rounds = Deadline(_OUTPUT_WAIT), 0
-    while markers.HELD not in output:
+    while lifecycle.HELD not in output:
         if patience.expired and rounds > 2:  # two replies prove a whole turn of the daemon's loop
             raise _incapable("sends no output")
         output, rounds = output + _output_before_reply(connection, deadline), rounds + 1
@@ -286,14 +286,14 @@ def _output_before_reply(connection: Connection, deadline: Deadline) -> bytes:
     return b"".join(payload for tag, payload in passed if tag == Tag.OUTPUT)
 
 
-def _reserve_space(place: Store, connection: Connection) -> None:
+def _reserve_space(store: Store, connection: Connection) -> None:
     """Take the space for the exit record and the senders' ledger, before the disk fills up."""
     root, size = connection.info.root, _RECORD_HEAD + len(labels.encode(connection.labels))
     try:
-        place.reserve(mailbox.recorder_kind(root), size)
-        place.reserve(f"input-{root}", 1)
+        store.reserve(mailbox.recorder_kind(root), size)
+        store.reserve(f"input-{root}", 1)
     except OSError as error:
-        raise LaunchFailed(f"cannot write in {place.socket_dir} ({error.strerror})") from None
+        raise LaunchFailed(f"cannot write in {store.socket_dir} ({error.strerror})") from None
 
 
 def _for_recorder(connection: Connection, program: Program, version: str, library: str) -> Any:
@@ -318,9 +318,9 @@ def _incapable(fault: str) -> UnsupportedDaemon:
     )
 
 
-def _abandon(place: Store, gate: Gate) -> None:
+def _abandon(store: Store, gate: Gate) -> None:
     """Wait for our daemon to go, which the launcher sees to. Another's is left alone."""
-    _log.debug("creating %r failed, so the session is taken down", place.name)
+    _log.debug("creating %r failed, so the session is taken down", store.name)
     gate.close()
     deadline = Deadline(2)
     try:
@@ -328,14 +328,14 @@ def _abandon(place: Store, gate: Gate) -> None:
             # After the release it is too late to hold the program back.
             if gate.released and gate.root and processes.still_is(gate.root, gate.proof):
                 processes.end(gate.root, deadline, spare=gate.root)
-            with dial(place.socket, deadline) as connection:
+            with dial(store.socket, deadline) as connection:
                 found = connection.info.root
             if found != gate.root and gate.path not in processes.command_line(found):
                 return
     except SessionNotFound:
-        place.clear()
+        store.clear()
         if gate.released:
-            place.forget()
+            store.forget()
     except ZmxError:
         pass
 

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from .._errors import InputRefused
-from .._protocol.markers import CODE
+from .._protocol.lifecycle import CODE
 
 COMMAND_LIMIT = 1 << 20
 #: How the set-up line begins, by which it is found on the screen.

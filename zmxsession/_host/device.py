@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 from .._deadline import Deadline
 from .._protocol.frames import UNLED_PIXELS
-from . import processes, waiting
+from . import input_waits, processes
 
 TYPE_CHECKING = False  # `typing` would cost every launcher most of a megabyte
 if TYPE_CHECKING:
@@ -106,13 +106,15 @@ class Device:
                 return True
             return False
 
-        return waiting.AVAILABLE and bool(self._use(probe))
+        return input_waits.AVAILABLE and bool(self._use(probe))
 
     def is_watched(self, group: int) -> bool | None:
         """Whether the job sleeps until there is input, other than in `read`. None if it may."""
         if processes.is_running(group):
             return False
-        return waiting.watches(group, self.path) if waiting.AVAILABLE and self.path else None
+        return (
+            input_waits.watches(group, self.path) if input_waits.AVAILABLE and self.path else None
+        )
 
     def set_echo(self, on: bool) -> bool | None:
         def change(descriptor: int) -> bool:

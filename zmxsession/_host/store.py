@@ -90,7 +90,7 @@ class Store:
         self.socket_dir, self.name = os.path.split(socket)
         self._folder = os.path.join(self.socket_dir, FOLDER)
         self.output_folder = f"{self._folder}/output/{self.name}"
-        self._log = os.path.join(self.socket_dir, "logs", self.name + ".log")
+        self._daemon_log = os.path.join(self.socket_dir, "logs", self.name + ".log")
 
     def path(self, kind: str) -> str:
         return f"{self._folder}/{self.name}.{kind}"
@@ -186,12 +186,12 @@ class Store:
 
         The link swallows the log. The folder makes rotation fail, which would start a real file.
         """
-        os.makedirs(os.path.dirname(self._log), 0o700, exist_ok=True)
-        remove(self._log)
-        os.symlink(os.devnull, self._log)
-        if not os.path.isdir(self._log + ".old"):
-            remove(self._log + ".old")
-            os.mkdir(self._log + ".old", 0o700)
+        os.makedirs(os.path.dirname(self._daemon_log), 0o700, exist_ok=True)
+        remove(self._daemon_log)
+        os.symlink(os.devnull, self._daemon_log)
+        if not os.path.isdir(self._daemon_log + ".old"):
+            remove(self._daemon_log + ".old")
+            os.mkdir(self._daemon_log + ".old", 0o700)
 
     def tidy(self, deadline: Deadline, *, socket_too: bool = False) -> None:
         """If no daemon has the name, remove all but the exit record and its transcript."""
@@ -208,10 +208,10 @@ class Store:
                 remove(self.path(kind))
         if not os.path.exists(self.path("exit")):
             self.forget()
-        if os.path.islink(self._log):
-            remove(self._log)
+        if os.path.islink(self._daemon_log):
+            remove(self._daemon_log)
         with contextlib.suppress(OSError):
-            os.rmdir(self._log + ".old")
+            os.rmdir(self._daemon_log + ".old")
 
     def _vacant(self) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:

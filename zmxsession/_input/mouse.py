@@ -9,7 +9,7 @@ from .._output.matching import Patterns, as_tuple
 from .._output.reader import Reader
 from .._screen.pointer import BUTTONS, MOTION, PRESS, RELEASE, WHEEL_DOWN, WHEEL_UP, Place, Pointer
 from .._screen.poller import Poller
-from .._screen.waiting import ScreenWaits
+from .._screen.waits import ScreenWaits
 from .._values import Match
 from .sender import Sender
 

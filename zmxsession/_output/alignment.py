@@ -30,7 +30,7 @@ def consult(
 
     A recorder that is stopped is waited for only with `if_stopped`.
     """
-    root, log = reader.identity[0], reader.output
+    root, received = reader.identity[0], reader.output
 
     def is_patient() -> bool:
         stopped = not if_stopped and reader.proof and processes.is_stopped(root)
@@ -39,8 +39,8 @@ def consult(
     barrier: list[str] = []
     while True:
         try:
-            drops = log.drops
-            before, count = _present(reader, deadline), log.barrier_count
+            drops = received.drops
+            before, count = _present(reader, deadline), received.barrier_count
             reply = mailbox.ask(store, root, words + barrier, is_patient)
             if reply is None:
                 return None
@@ -53,8 +53,8 @@ def consult(
                 raise
             break
         with reader.lock:
-            marked = {at for number, at in log.barriers if barrier and number > count}
-            unbroken = log.drops == drops
+            marked = {at for number, at in received.barriers if barrier and number > count}
+            unbroken = received.drops == drops
         # Another handle's barrier can fall between ours and our requests, and make it unclear.
         places = {before} if before == after else marked
         if len(places) == 1 and unbroken:

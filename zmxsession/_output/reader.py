@@ -23,12 +23,12 @@ from .._host.store import Presence, Store
 from .._log import logger
 from .._protocol import frames
 from .._protocol.frames import PING, Frame, Info, Tag
-from .._protocol.markers import exit_marker
+from .._protocol.lifecycle import exit_marker
 from .._values import ExitStatus
 from . import ending
 from .intake import Intake
-from .log import OutputLog
 from .monitor import Monitor
+from .received import ReceivedOutput
 
 if TYPE_CHECKING:
     from .rescue import Rescue
@@ -89,7 +89,7 @@ class Reader:
         else:
             self.identity, self.dialect = source.identity, frames.Dialect.OLD
             self._finish(source)
-        self.output = OutputLog(exit_marker(self.identity[0]))
+        self.output = ReceivedOutput(exit_marker(self.identity[0]))
 
     def start(self) -> None:
         self._thread.start()
@@ -279,13 +279,13 @@ class Reader:
                     self.wake()
 
     def _drain(self, connection: Connection) -> None:
-        rested, offset = time.monotonic(), self.output.end
+        paused, offset = time.monotonic(), self.output.end
         while not self._error:
             if self.output.end - offset > _FLOOD and not self._pending:
                 # Waking for every frame of a flood takes the processor from the daemon.
-                if time.monotonic() - rested < 4 * _GATHER and connection.drained:
+                if time.monotonic() - paused < 4 * _GATHER and connection.drained:
                     time.sleep(_GATHER)
-                rested, offset = time.monotonic() - _GATHER, self.output.end
+                paused, offset = time.monotonic() - _GATHER, self.output.end
             self._intake.stand_aside()
             with self._intake.turn:
                 if self._spoiled is connection:

@@ -9,7 +9,7 @@ byte is kept back.
 import copy
 
 from .._events import Gap, Osc, Output
-from .._protocol import markers
+from .._protocol import lifecycle
 from .osc import OscScanner
 
 
@@ -44,7 +44,7 @@ class Splitter:
         events: list[Output | Osc | Gap] = []
         at = 0
         for end, code, payload in self._scanner.feed(data):
-            if code == markers.CODE:
+            if code == lifecycle.CODE:
                 continue
             if self._wants_output and not (self._resumed and end == 1):
                 events.append(Output(self._kept + data[at:end], position=position + end - 1))

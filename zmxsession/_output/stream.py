@@ -14,14 +14,14 @@ from .held import SHOWN, HeldText
 from .matching import Pattern
 from .reader import Reader
 from .search import SHORT, Search
-from .tape import caller
+from .tape import caller_deadline
 
 _log = logger(__name__)
 
 LIMIT = 8 << 20  # characters that are held, and so the longest match
 
 _GRACE = 0.25  # seconds in which to search what has already come, however short the timeout
-_REST = 3  # a search that must be repeated takes a quarter of the time at most
+_PAUSE_FACTOR = 3  # a search that must be repeated takes a quarter of the time at most
 
 
 class Source(Protocol):
@@ -85,19 +85,19 @@ class Stream:
             if match or over or deadline.expired:
                 return match
             if search.repeated:
-                reader.wait(lambda: reader.over, deadline.within(_REST * search.repeated))
+                reader.wait(lambda: reader.over, deadline.within(_PAUSE_FACTOR * search.repeated))
             reader.wait_for_output(end, deadline)
 
     def look(self, search: Search, deadline: Deadline, consume: bool = True) -> Match | None:
         """The first match in the output that has come so far."""
-        token = caller.set(deadline)
+        token = caller_deadline.set(deadline)
         try:
             return self._look(search, deadline, consume)
         except WaitTimeout:  # the recorder has yet to store what the handle no longer holds
             search.unfinished = True
             return None
         finally:
-            caller.reset(token)
+            caller_deadline.reset(token)
 
     def _look(self, search: Search, deadline: Deadline, consume: bool) -> Match | None:
         text, arrived = self._text, self._tape.end

@@ -32,7 +32,7 @@ _GRACE = 0.25  # for the recorder, however short the caller's timeout
 
 #: The deadline of the call on whose behalf this thread reads, through however many layers. If it
 #: passes while the recorder is awaited, `read` and `position_of` raise WaitTimeout.
-caller: ContextVar[Deadline | None] = ContextVar("caller", default=None)
+caller_deadline: ContextVar[Deadline | None] = ContextVar("caller_deadline", default=None)
 
 
 def check_position(position: int) -> None:
@@ -44,7 +44,7 @@ class Tape:
     """Each attribute is replaced in one step, so it needs no lock of its own."""
 
     def __init__(self, reader: Reader, store: Store, *, created: bool) -> None:
-        self._reader, self._store, self._log = reader, store, reader.output
+        self._reader, self._store, self._received = reader, store, reader.output
         self.transcript = Transcript(store, reader.identity)
         self.wait_for_output = reader.wait_for_output
         self._shifts = {0: 0} if created else {}  # by the first offset of each unbroken run
@@ -58,15 +58,15 @@ class Tape:
 
     @property
     def end(self) -> int:
-        return self._log.end
+        return self._received.end
 
     def read(self, offset: int, most: int) -> tuple[bytes | None, int]:
         """Output from `offset` on, or None for a stretch that is lost; and the next offset."""
-        log = self._log
+        received = self._received
         with self._reader.lock:
-            if offset >= log.start:
-                return log.after(offset, most)
-            stretch, held_from = log.stretch(offset), log.start
+            if offset >= received.start:
+                return received.after(offset, most)
+            stretch, held_from = received.stretch(offset), received.start
         if offset < 0:
             return self._read_past(offset, most)
         if offset == stretch.stop:
@@ -79,10 +79,10 @@ class Tape:
 
     def recent(self, end: int, most: int) -> bytes:
         """Up to `most` bytes of unbroken output that end at `end`, of what the handle holds."""
-        log = self._log
+        received = self._received
         with self._reader.lock:
-            start = max(end - most, log.start, log.stretch(end).start)
-            return log.read(start, max(start, end))
+            start = max(end - most, received.start, received.stretch(end).start)
+            return received.read(start, max(start, end))
 
     def before(self, end: int, most: int) -> tuple[bytes, bool]:
         """As `recent`, but recorded output counts too. Also says if lost output cut it short."""
@@ -105,14 +105,14 @@ class Tape:
         """Waits a little for the recorder, if need be."""
         if offset < 0:
             return offset + self._junction[0] if self._junction and offset != _NOWHERE else 0
-        stretch = self._log.stretch(offset)
+        stretch = self._received.stretch(offset)
         shift = self._shift(stretch)
         return offset + (self._unrecorded if shift is None else shift)
 
     def known_position(self) -> int | None:
         """The position of the end, if that is known without asking."""
         end = self.end
-        shift = self._shifts.get(self._log.stretch(end).start)
+        shift = self._shifts.get(self._received.stretch(end).start)
         return None if shift is None else end + shift
 
     def note_position(self, position: int) -> None:
@@ -138,7 +138,7 @@ class Tape:
         found = consult(self._reader, self._store, words, deadline, if_stopped=if_stopped)
         if found:
             offset, reply = found
-            self._shifts[self._log.stretch(offset).start] = int(reply["position"]) - offset
+            self._shifts[self._received.stretch(offset).start] = int(reply["position"]) - offset
             self._generation = int(reply["generation"])
         return found
 
@@ -151,8 +151,8 @@ class Tape:
         return mailbox.generation(self._store, self._reader.identity[0])
 
     def _offset_of(self, position: int) -> int:
-        log = self._log
-        stretches = [log.stretch(start) for start in (0, *(gap + 1 for gap in log.gaps))]
+        received = self._received
+        stretches = [received.stretch(start) for start in (0, *(gap + 1 for gap in received.gaps))]
         recorded = [
             (each, self._shifts[each.start]) for each in stretches if each.start in self._shifts
         ]
@@ -168,7 +168,7 @@ class Tape:
 
     def _read_past(self, offset: int, most: int) -> tuple[bytes | None, int]:
         if offset == _NOWHERE or not self._junction:
-            return None, self._log.stretch(self.end).start
+            return None, self._received.stretch(self.end).start
         zero, following = self._junction
         data, position = self.read_recorded(offset + zero, zero, most)
         return data, position - zero if position < zero else following
@@ -192,13 +192,13 @@ class Tape:
         with contextlib.suppress(SessionExited):
             self.consult([], deadline, if_stopped=if_stopped)
         if reader.record:
-            ended, last = reader.final(deadline), self._log.stretch(self.end)
+            ended, last = reader.final(deadline), self._received.stretch(self.end)
             # After a crash, the recorder and this handle may have got different amounts.
             if (position := ended.get("position")) and (ended.returncode is not None or not last):
                 self._shifts.setdefault(last.start, int(position) - last.stop)
 
     def _align(self, deadline: Deadline, *, if_stopped: bool = True) -> None:
-        aligned = self._log.stretch(self.end).start in self._shifts
+        aligned = self._received.stretch(self.end).start in self._shifts
         if (generation := self.generation()) is None:  # no recorder, or the session has ended
             if not aligned and (
                 self._reader.record or record.peek(self._store, self._reader.identity)
@@ -209,7 +209,7 @@ class Tape:
             self.await_recorder(deadline, if_stopped=if_stopped)
 
     def _shift(self, stretch: range) -> int | None:
-        start, gaps = stretch.start, self._log.gaps
+        start, gaps = stretch.start, self._received.gaps
         if gaps and gaps[-1] >= start:  # only the present run can be aligned
             return self._shifts.get(start)
         if start not in self._shifts and start != self._tried[0]:
@@ -225,7 +225,7 @@ class Tape:
 
     def _wait_a_little(self, wait: Callable[..., None], patience: Deadline) -> bool:
         """Call `wait` for a recorder that is running. Returns whether it answered in time."""
-        limit = caller.get()
+        limit = caller_deadline.get()
         is_hurried = limit is not None and max(limit.left, _GRACE) < patience.left
         deadline = limit.at_least(_GRACE) if limit and is_hurried else patience
         try:

@@ -1,1 +1,1 @@
-"""zmx's frames and dialects, and our labels and markers. Nothing here does input or output."""
+"""zmx's frames and dialects, and our own formats. Nothing here does input or output."""

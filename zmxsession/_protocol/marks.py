@@ -7,7 +7,7 @@ does not import `re`, which would slow every session's start.
 
 import struct
 
-from .markers import CODE
+from .lifecycle import CODE
 
 PREFIX = f"\x1b]{CODE};1;".encode()
 #: These shells print no mark when a line is entered. A line feed behind the prompt stands for it.

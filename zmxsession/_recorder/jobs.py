@@ -9,7 +9,7 @@ _SMALLEST_JOB = 256  # bytes of output, so that codes are kept for longer than t
 
 class Jobs:
     def __init__(self, keep: int) -> None:
-        self._log = MarkLog()
+        self._marks = MarkLog()
         self._ended = bytearray()  # packed records, the oldest first
         self._room = max(_LEAST_JOBS, keep // _SMALLEST_JOB) * marks.RECORD_SIZE
 
@@ -32,6 +32,6 @@ class Jobs:
         return {"marks": log.save(), "jobs": bytes(self._ended)} if log.shells else {}
 
     def _at(self, position: int) -> MarkLog:
-        if position != self._log.position:  # after a gap, the state is unknown
-            self._log = MarkLog(position)
-        return self._log
+        if position != self._marks.position:  # after a gap, the state is unknown
+            self._marks = MarkLog(position)
+        return self._marks

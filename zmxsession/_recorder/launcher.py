@@ -15,7 +15,8 @@ import select
 import sys
 import termios
 
-_GO, _HELD = b"zmxsession\n", b"\x1b]7770;HELD\x07"  # as in markers.py, which would cost an import
+# As in lifecycle.py, which would cost an import.
+_GO, _HELD = b"zmxsession\n", b"\x1b]7770;HELD\x07"
 _PATIENCE = 300  # seconds; a forked copy of a dead creator can hold the gate open
 _IUTF8 = 0x4000
 _TELLING = {NotADirectoryError: 0, FileNotFoundError: 1}  # a file that cannot be run says more

@@ -18,7 +18,7 @@ from .._host import mailbox
 from .._host.store import Store, open_private, try_lock
 from .._protocol import fields, frames
 from .._protocol.frames import PING, Dialect, Frame, Info, Tag
-from .._protocol.markers import exit_marker
+from .._protocol.lifecycle import exit_marker
 from .._screen.replica import Replica
 from .answers import Answers
 from .jobs import Jobs

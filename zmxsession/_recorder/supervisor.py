@@ -20,12 +20,12 @@ from .._host import mailbox, processes, record
 from .._host.store import Store, unlock
 from .._protocol import fields, frames, labels
 from .._protocol.frames import Dialect, Tag
-from .._protocol.markers import exit_marker
+from .._protocol.lifecycle import exit_marker
 from .._screen import ghostty
 from .._screen.emulator import VT
 from .answers import Answers
+from .child import Child
 from .link import Link
-from .program import Child
 from .recorder import Recorder
 
 _DRAIN = 3.0  # how long connected handles get to read the last output

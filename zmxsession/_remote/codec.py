@@ -16,8 +16,8 @@ import attrs
 import zmxsession
 
 from .._errors import InvalidArgument
-from .._screen.plain import from_plain, to_plain
 from .._screen.screen import Screen
+from .._screen.serialization import from_plain, to_plain
 from .._values import State
 
 _PUBLIC = {

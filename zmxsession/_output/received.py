@@ -9,7 +9,7 @@ from .ring import Ring
 _BARRIERS = 64
 
 
-class OutputLog(Ring):
+class ReceivedOutput(Ring):
     def __init__(self, marker: bytes) -> None:
         super().__init__()
         self._marker = marker
@@ -23,7 +23,7 @@ class OutputLog(Ring):
         self.held = 0  # how much of that is kept out of sight
 
     def feed(self, data: bytes, is_true: Callable[[], object]) -> bool:
-        """Take in output. Returns True at an exit marker that `is_true()`, where the log ends."""
+        """Take in output. Returns True at an exit marker that `is_true()`, where output ends."""
         shown = len(self._tail) - self.held
         data, self._tail = self._tail + data, b""
         if (at := data.rfind(b"\x1b")) >= 0:

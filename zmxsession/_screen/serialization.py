@@ -1,4 +1,4 @@
-"""A screen as plain data, to travel to another process or host."""
+"""A screen as nested tuples, to travel to another process or host."""
 
 from typing import Any
 

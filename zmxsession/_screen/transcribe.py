@@ -12,7 +12,7 @@ from .reading import as_read
 _READ = 1 << 20
 
 
-def retell(tape: Tape, since: int, until: int | None, size: Size, deadline: Deadline) -> str:
+def transcribe(tape: Tape, since: int, until: int | None, size: Size, deadline: Deadline) -> str:
     """`size` stands in where no recorder noted one."""
     for position in (since, until or 0):
         check_position(position)

@@ -1,5 +1,6 @@
-"""The OSC sequences that we print ourselves. Terminals ignore the code, so a person sees none."""
+"""What passes through the terminal when a session starts and when it ends."""
 
+#: The OSC code of all that we print, a shell's marks too. Terminals ignore it, so nobody sees them.
 CODE = 7770
 #: The last line that a creator types. The program gets what follows it.
 GO = b"zmxsession\n"
