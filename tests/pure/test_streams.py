@@ -60,6 +60,7 @@ def test_output_ends_exactly_at_the_exit_marker(stream, data):
 def test_a_gap_is_passed_once():
     log = ReceivedOutput(exit_marker(1))
     log.feed(b"ab\x1b", bool)
+    log.note_drop()
     log.add_gap()
     log.feed(b"c", bool)
     assert [log.after(at, 9) for at in (0, 3, 4)] == [(b"ab\x1b", 3), (None, 4), (b"c", 5)]
