@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from ._events import Gap, Output, Resized
     from ._follow import Events
     from ._input.mouse import Target
+    from ._output.stream import Stream
     from ._protocol.marks import JobRecord
     from ._screen.screen import Screen
     from ._screen.styles import Style
@@ -467,7 +468,9 @@ class Session(Wiring):
 
         Raises `WaitTimeout` after `timeout`, and `SessionExited` if the program ends first.
         """
-        patterns, deadline, stream = as_tuple(pattern), Deadline(timeout), self._stream
+        return self._expect(as_tuple(pattern), self._stream, Deadline(timeout))
+
+    def _expect(self, patterns: tuple[Pattern, ...], stream: Stream, deadline: Deadline) -> Match:
         with stream.searching(patterns) as search:
             if match := stream.wait(search, deadline):
                 return match

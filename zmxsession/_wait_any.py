@@ -16,6 +16,7 @@ from ._follow import Events
 from ._output.matching import Pattern, Patterns, as_tuple
 from ._output.reader import Reader
 from ._output.search import Search
+from ._output.stream import Stream
 from ._session import Session
 
 _NEXT_TURN = 1e-6  # a search with more to get through lets the other things go first
@@ -82,8 +83,8 @@ class Waiter(contextlib.ExitStack):
         self._listeners: list[tuple[Reader, Callable[[], None]]] = []
         self.callback(self._stop_listening)
 
-    def add(self, index: int, thing: Any) -> None:
-        """Watch a thing on this machine."""
+    def add(self, index: int, thing: Any, stream: Stream | None = None) -> None:
+        """Watch a thing on this machine. A pattern is looked for in `stream`, or its session's."""
         subject = subject_of(thing)
         reader = subject._shell.reader if isinstance(thing, Job) else subject._reader
         self._listeners.append((reader, ring := functools.partial(self.ring, index)))
@@ -95,7 +96,8 @@ class Waiter(contextlib.ExitStack):
         elif isinstance(thing, Session):
             self.add_check(index, lambda: 0 if reader.over else inf)
         else:
-            self.add_check(index, _pattern_check(subject, as_tuple(thing[1])))
+            check = _pattern_check(reader, stream or subject._stream, as_tuple(thing[1]))
+            self.add_check(index, check)
 
     def add_check(self, index: int, check: Callable[[], float]) -> None:
         self._checks[index] = check
@@ -162,13 +164,15 @@ def _job_check(job: Job) -> Callable[[], float]:
     return check
 
 
-def _pattern_check(session: Session, patterns: tuple[Pattern, ...]) -> Callable[[], float]:
+def _pattern_check(
+    reader: Reader, stream: Stream, patterns: tuple[Pattern, ...]
+) -> Callable[[], float]:
     search: Search | None = None
 
     def check() -> float:
         nonlocal search
-        with session._stream.searching(patterns, search) as search:
-            if session._reader.over or session._stream.look(search, Deadline(0), consume=False):
+        with stream.searching(patterns, search) as search:
+            if reader.over or stream.look(search, Deadline(0), consume=False):
                 return 0
         return _NEXT_TURN if search.unfinished else inf
 

@@ -1,5 +1,6 @@
 """What becomes of each kind of call when its link drops or goes silent."""
 
+import contextlib
 import random
 import re
 import signal
@@ -27,7 +28,7 @@ from zmxsession import (
     Zmx,
     wait_any,
 )
-from zmxsession._remote import link
+from zmxsession._remote import call, link
 
 ECHO = programs.raw("while data := os.read(0, 65536): os.write(1, data)")
 
@@ -75,6 +76,61 @@ def test_a_match_whose_reply_was_lost_is_found_again(server, create, meanwhile):
     server.stall(upward=False)
     assert session.expect(re.compile(r"(one|two) "), timeout=0).groups == ("one",)
     assert server.connections == 2
+
+
+def test_an_expect_under_way_misses_nothing_that_another_threads_run_skips(
+    server, shell, meanwhile, monkeypatch
+):
+    """The watcher is the last to notice the new link."""
+    go_on, await_link = threading.Event(), call.Call._await_link
+
+    def late(self):
+        if self.delayed and threading.current_thread() is not threading.main_thread():
+            go_on.wait()
+        return await_link(self)
+
+    shell.screen()
+    watcher = meanwhile(shell.expect, "ERROR", 10)
+    eventually(lambda: any(each._sent for each in [*shell._calls]))
+    monkeypatch.setattr(call.Call, "_await_link", late)
+    server.cut()
+    try:
+        shell.run("echo ERR''OR")
+    finally:
+        go_on.set()
+    assert watcher.result().text == "ERROR"
+
+
+def test_a_lost_reply_loses_no_match_though_another_threads_reply_came(
+    server, create, meanwhile, monkeypatch
+):
+    session = create(programs.raw("say('<1><2>'); read(1)"))
+    number, receive, matches = re.compile(r"<(\d)>"), call.Call._receive, []
+
+    def lose_once(*arguments):
+        receive(*arguments)
+        monkeypatch.setattr(call.Call, "_receive", receive)
+        matches.append(meanwhile(session.expect, number).result())
+        server.cut()
+        return receive(*arguments)
+
+    monkeypatch.setattr(call.Call, "_receive", lose_once)
+    matches.append(session.expect(number, 10))
+    assert sorted(each.text for each in matches) == ["<1>", "<2>"]
+
+
+def test_threads_that_expect_get_each_match_once(create, meanwhile):
+    session = create(programs.raw("os.write(1, b'<%d>' * 100 % tuple(range(100)))"))
+
+    def consume():
+        numbers = []
+        with contextlib.suppress(SessionExited):
+            while True:
+                numbers.append(int(session.expect(re.compile(r"<(\d+)>")).groups[0]))
+        return numbers
+
+    threads = [meanwhile(consume) for _ in range(3)]
+    assert sorted(n for each in threads for n in each.result()) == list(range(100))
 
 
 def test_events_come_exactly_once_through_many_cuts(server, create, cutting):

@@ -6,7 +6,7 @@ from .._deadline import TIMEOUT, Deadline
 from .._errors import OutputLost, SessionExited, WaitTimeout
 from .._host.lock import Lock
 from .._output import matching
-from .._output.matching import Patterns
+from .._output.matching import Pattern, Patterns
 from .._output.stream import Stream
 from .._protocol.marks import JobRecord
 from .._values import Match, Size
@@ -123,7 +123,9 @@ class Job:
         `pattern` is as for `Session.expect`, and `timeout` is in seconds. Raises `WaitTimeout` if
         nothing matches in time, and at once if the command has ended without a match.
         """
-        patterns, deadline, stream = matching.as_tuple(pattern), Deadline(timeout), self._stream
+        return self._expect(matching.as_tuple(pattern), self._stream, Deadline(timeout))
+
+    def _expect(self, patterns: tuple[Pattern, ...], stream: Stream, deadline: Deadline) -> Match:
         with stream.searching(patterns) as search:
             while True:
                 seen, code = self._shell.reader.output.end, self._end()

@@ -31,7 +31,7 @@ class Effect(enum.Enum):
 
     #: Nothing that a second call would double. It is made again.
     NONE = enum.auto()
-    #: It consumes output. It is made again, from the position before it.
+    #: It takes items from a far iterator. It is made again, from the position before it.
     CONSUMES = enum.auto()
     #: It starts a job under a token. It is made again, and takes that job up if it exists.
     JOB = enum.auto()

@@ -18,7 +18,12 @@ class Before:
     """The far process holds the text. If that process has gone, `again(timeout)` finds it anew."""
 
     def __init__(
-        self, zmx: Any, key: str, size: int, checksum: int, again: Callable[[float], Match]
+        self,
+        zmx: Any,
+        again: Callable[[float], tuple[Match, Any]],
+        key: str,
+        size: int,
+        checksum: int,
     ) -> None:
         self._zmx, self._key, self._size, self._checksum = zmx, key, size, checksum
         self._again = again
@@ -29,7 +34,7 @@ class Before:
         text: str | None = self._zmx._ask(":held", self._key)
         if text is None:
             try:
-                text = self._again(_SEARCH).before[-self._size :]
+                text = self._again(_SEARCH)[0].before[-self._size :]
             except SessionUnreachable:
                 raise
             except (WaitTimeout, SessionExited):

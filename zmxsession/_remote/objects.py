@@ -9,7 +9,6 @@ from typing import Any
 
 import attrs
 
-from .._deadline import TIMEOUT, Deadline
 from .._dialogue.job import Job
 from .._errors import OutputLost, SessionExited, SessionNotFound, ZmxError
 from .._follow import Events
@@ -119,14 +118,8 @@ def describe(thing: Session | Job | Events) -> tuple[str, dict[str, Any], int]:
     if isinstance(thing, Job):
         return "job", {"id": thing.id, "command": thing.command, "escapes": thing._escapes}, 0
     facts = {name: getattr(thing, name) for name in ("name", "created", "owner", "pid")}
-    start = mark_of(thing)
-    return "session", facts | {"identity": thing._reader.identity, "start": start}, start
-
-
-def mark_of(thing: Session | Job) -> int:
-    """How far `expect` has consumed: a position, or for a job a count of its own bytes."""
-    offset = thing._stream.resume_at
-    return thing._tape.position_of(offset) if isinstance(thing, Session) else offset
+    start = thing._tape.position_of(thing._since or 0)
+    return "session", facts | {"identity": thing._reader.identity, "start": start}, 0
 
 
 def make(kind: str, parent: Any, recipe: Any, mark: int) -> Any:
@@ -140,13 +133,9 @@ def make(kind: str, parent: Any, recipe: Any, mark: int) -> Any:
     if kind == "text":
         return _job_text(parent.output(**recipe))
     if kind == "session":
-        session = _same_session(parent, recipe)
-        if mark != recipe["start"]:
-            session._stream.skip_to(session._tape.offset_of(mark, Deadline(TIMEOUT)))
-        return session
+        return _same_session(parent, recipe)
     if not (job := parent.job(recipe["id"], escapes=recipe["escapes"])):
         raise OutputLost(f"the session no longer remembers job {recipe['id']}")
-    job._stream.skip_to(mark)
     return job
 
 

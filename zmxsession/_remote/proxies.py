@@ -7,6 +7,8 @@ import functools
 import inspect
 import itertools
 import os
+import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self, TypeVar
@@ -16,6 +18,7 @@ from .._dialogue.job import Job
 from .._errors import InvalidArgument, SessionExited, SessionUnreachable, ZmxError
 from .._events import Event
 from .._follow import Events
+from .._output.matching import Patterns
 from .._output.tape import check_position
 from .._screen.screen import Screen
 from .._session import Session
@@ -25,6 +28,7 @@ from . import codec, terminal
 from .call import Call, Effect
 from .link import LOGIN, Host
 from .match import Before, far_match
+from .places import Place
 from .ssh import Destination
 
 _Class = TypeVar("_Class", bound=type)
@@ -36,7 +40,6 @@ _EFFECTS = {
         + ("screen", "history", "transcript", "wait", "wait_for", "wait_idle", "wait_until"),
         Effect.NONE,
     ),
-    "expect": Effect.CONSUMES,
     "run": Effect.JOB,
     "start": Effect.JOB,
     "create": Effect.CREATES,
@@ -48,7 +51,6 @@ class Proxy:
     """Names a far object by a key, and by what a new far process needs to make it again."""
 
     _kind: ClassVar[str]
-    _marked = 0.0  # when `_mark` was taken, by the far clock
 
     def _bind(self, parent: Any, recipe: Any, mark: int = 0, key: str = "") -> Self:
         self._parent, self._recipe, self._mark = parent, recipe, mark
@@ -69,13 +71,6 @@ class Proxy:
         """Whether `wait_any` need not ask the far host."""
         return False
 
-    def _twin(self, mark: int) -> Self:
-        """Another far object of the same recipe, on a handle of its own, at `mark`."""
-        twin, parent = copy.copy(self), self._parent
-        return twin._bind(
-            parent._twin(parent._mark) if parent._session else parent, self._recipe, mark
-        )
-
     def _forward(self, method: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
         """Call the far object's method of the same name. A class method's class is `Session`."""
         signature, name = _signature(method), method.__name__
@@ -91,7 +86,7 @@ class Proxy:
 
         def request(delayed: bool) -> tuple[Any, ...]:
             if delayed and limit and self._session and bound.arguments["timeout"] is not None:
-                bound.arguments["timeout"] = min(deadline.left + 2 * pause, deadline.timeout)
+                bound.arguments["timeout"] = min(_rest(deadline) + 2 * pause, deadline.timeout)
             return bound.args[1:], bound.kwargs
 
         target = name if hasattr(type(self), name) else f"zmxsession:Session.{name}"
@@ -108,12 +103,11 @@ class Proxy:
         deadline: Deadline,
     ) -> Any:
         """`target` is as in `Request._reply`. `request(delayed)` gives its arguments."""
-        session, mark = self._session, self._mark
+        session = self._session
         call = Call(self._host, effect, deadline, one_login=not session)
-        asked = request(False)
 
         def packed() -> tuple[Any, ...]:
-            arguments, options = request(True) if call.delayed else asked
+            arguments, options = request(call.delayed)
             functions = [each for each in (*arguments, *options.values()) if callable(each)]
 
             def special(value: Any) -> Any:
@@ -127,21 +121,16 @@ class Proxy:
 
             return target, call.token, call.delayed, codec.pack((self, arguments, options), special)
 
-        def held(key: str, size: int, checksum: int, match: Any) -> Match:
-            again = functools.partial(self._twin(mark).expect, asked[0][0])  # type: ignore[attr-defined]
-            zmx = session._parent  # type: ignore[union-attr]
-            return far_match(codec.unpack(match, {}), Before(zmx, key, size, checksum, again))
-
         closable = session and not (session._closed and target == "kill")  # as on this machine
         with session._calling(call) if session and closable else contextlib.nullcontext():
-            reply = call.make(packed, {"object": self._adopt, "held": held})
-        outcome, value, status, marks = reply
+            reply = call.make(packed, {"object": self._adopt})
+        outcome, value, status, skipped = reply
         if session:
             session._status = session._status or status
             if isinstance(value, Screen):
                 session.last_screen = value
-        if marks and marks[0] > self._marked:
-            self._marked, self._mark = marks
+            if skipped:
+                session._skip_to(skipped)
         if outcome == "raised":
             try:
                 raise value
@@ -156,6 +145,11 @@ class Proxy:
 
 
 _signature = functools.cache(inspect.signature)
+
+
+def _rest(deadline: Deadline) -> float:
+    """The timeout for a request that is made again. Unlike `left`, it may be over a day."""
+    return max(0.0, deadline.at - time.monotonic())
 
 
 def reference(value: object) -> tuple[Any, ...] | None:
@@ -175,8 +169,9 @@ def _forwarding(cls: _Class) -> _Class:
             doc=local.__doc__,
         )
 
+    own = {name for each in cls.__mro__ if issubclass(each, Proxy) for name in vars(each)}
     for name, member in inspect.getmembers_static(cls):
-        if not name.startswith("_") and name not in vars(cls):
+        if not name.startswith("_") and name not in own:
             if isinstance(member, property):
                 setattr(cls, name, attribute(name, member))
             elif inspect.isfunction(member):
@@ -186,6 +181,47 @@ def _forwarding(cls: _Class) -> _Class:
 
 def _from_recipe(name: str) -> Any:
     return property(lambda self: self._recipe[name])
+
+
+class _Searched(Proxy):
+    """What has `expect`. A far search consumes nothing: a match counts once it has arrived here."""
+
+    _skipped: Place | None = None  # no new search looks before this
+    _consumed: Place | None = None  # the end of the last match
+    _placing = threading.Lock()  # guards changes to both; never held for more than that
+
+    def expect(self, pattern: Patterns, timeout: float | None = TIMEOUT) -> Match:
+        deadline, skipped = Deadline(timeout), self._skipped
+        while True:
+            consumed = self._consumed
+            match, end = self._search(pattern, (skipped, consumed), timeout)
+            with self._placing:
+                if self._consumed is consumed:  # or else another thread's match came first
+                    self._consumed = end
+                    return match
+            timeout = _rest(deadline)
+
+    def _search(self, pattern: Patterns, places: Any, timeout: float | None) -> tuple[Match, Place]:
+        deadline = Deadline(timeout)
+
+        def request(delayed: bool) -> tuple[Any, ...]:
+            return (pattern, places, _rest(deadline) if delayed else timeout), {}
+
+        match, end, held = self._call(":expect", request, Effect.NONE, deadline)
+        if held:
+            again = functools.partial(self._twin()._search, pattern, places)
+            match = far_match(match, Before(self._session._parent, again, *held))  # type: ignore[union-attr]
+        return match, end
+
+    def _skip_to(self, place: Place) -> None:
+        with self._placing:
+            if not self._skipped or place[0] != self._skipped[0] or place > self._skipped:
+                self._skipped = place
+
+    def _twin(self) -> Self:
+        """Another far object of the same recipe, on a handle of its own."""
+        parent = self._parent._twin() if self._parent._session else self._parent
+        return copy.copy(self)._bind(parent, self._recipe)
 
 
 @_forwarding
@@ -228,7 +264,7 @@ class RemoteZmx(Proxy, Zmx):
 
 
 @_forwarding
-class RemoteSession(Proxy, Session):
+class RemoteSession(_Searched, Session):
     _kind = "session"
     name, created, owner, pid = map(_from_recipe, ("name", "created", "owner", "pid"))
     last_screen: Screen | None = None
@@ -312,7 +348,7 @@ class _Stream(Proxy):
         deadline = Deadline(timeout)
 
         def request(delayed: bool) -> tuple[Any, ...]:
-            return (self._mark, deadline.left if delayed and timeout else timeout), {}
+            return (self._mark, _rest(deadline) if delayed else timeout), {}
 
         if not self._items and not self._ended:
             items, self._mark, self._ended = self._call(":take", request, Effect.CONSUMES, deadline)
@@ -347,7 +383,7 @@ class _JobText(_Stream):
 
 
 @_forwarding
-class RemoteJob(Proxy, Job):
+class RemoteJob(_Searched, Job):
     _kind = "job"
     id, command = map(_from_recipe, ("id", "command"))
 

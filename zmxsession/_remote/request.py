@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import pkgutil
-import time
 from typing import Any
 
 import attrs
@@ -14,14 +13,16 @@ from .._dialogue.job import Job
 from .._dialogue.shell import job_token, token_is_used
 from .._errors import WaitTimeout, ZmxError
 from .._follow import Events
+from .._output.matching import Patterns, as_tuple
 from .._session import Session
 from .._values import Match
 from .._wait_any import Waiter
 from . import codec
-from .objects import Objects, Take, batches, describe, make, mark_of
+from .objects import Objects, Take, batches, describe, make
+from .places import Place, place_of, stream_at
 
 _LONG_BEFORE = 16 << 10  # a `Match.before` over this stays here until it is asked for
-_MOVING = ("expect", "ask", "run")  # the calls that move the place where `expect` looks
+_SKIPPING = ("ask", "run")  # later calls of `expect` start after the output of these
 
 
 class _CallbackFailed(Exception):
@@ -48,7 +49,7 @@ class Request:
         """
         job_token.set(token)
         token_is_used.set(again)
-        subject = None
+        skipped = None
         try:
             subject, arguments, options = self._unpack(packed)
             if target.startswith(":"):
@@ -57,20 +58,31 @@ class Request:
                 function = (
                     pkgutil.resolve_name(target) if ":" in target else getattr(subject, target)
                 )
-            outcome, value = "returned", self._pack(function(*arguments, **options), target)
+            outcome, value = "returned", self._pack(function(*arguments, **options))
+            if target in _SKIPPING:
+                skipped = place_of(subject, subject._stream)
         except _CallbackFailed:
             outcome, value = "callback failed", None
         except Exception as error:
-            outcome, value = "raised", self._pack(error, target)
-        session, marks = self._session, None
-        if target in _MOVING and isinstance(subject, Session | Job):
-            # The time puts the replies of several threads in order.
-            marks = time.monotonic(), mark_of(subject)
-        status = codec.pack(session and session.status)
-        return "list", codec.pack(outcome), value, status, codec.pack(marks)
+            outcome, value = "raised", self._pack(error)
+        status = codec.pack(self._session and self._session.status)
+        return "list", codec.pack(outcome), value, status, codec.pack(skipped)
 
     def take(self, stream: Events | Take, mark: int, timeout: float | None) -> Any:
         return (batches(stream.get) if isinstance(stream, Events) else stream)(mark, timeout)
+
+    def expect(
+        self, thing: Session | Job, pattern: Patterns, places: Any, timeout: float | None
+    ) -> tuple[Match, Place, tuple[str, int, int] | None]:
+        """The match, where it ends, and how to ask for a `before` that is held back."""
+        deadline = Deadline(timeout)
+        with stream_at(thing, places, deadline) as stream:
+            match = thing._expect(as_tuple(pattern), stream, deadline)
+            end = place_of(thing, stream)
+        if len(before := match.before) <= _LONG_BEFORE:
+            return match, end, None
+        held = self._objects.add(before), len(before), codec.checksum(before)
+        return attrs.evolve(match, before=""), end, held
 
     def held(self, _zmx: object, key: str) -> str | None:
         """A `Match.before` that was held back, unless that was on an earlier link."""
@@ -80,14 +92,16 @@ class Request:
         """The indexes of the things that are ready. It ends early if the caller leaves."""
         with Waiter() as waiter:
             self._channel.setcallback(lambda _: waiter.cancel(), endmarker=None)
-            for index, thing in enumerate(things):
+            deadline = Deadline(timeout)
+            for index, packed in enumerate(things):
                 try:
-                    thing = self._unpack(execnet.loads(thing))
+                    thing, places = self._unpack(execnet.loads(packed))
+                    stream = places and waiter.enter_context(stream_at(thing[0], places, deadline))
                 except ZmxError:  # it cannot be made again, as its next call will say at once
                     waiter.add_check(index, lambda: 0)
                 else:
-                    waiter.add(index, thing)
-            return waiter.wait(Deadline(timeout))
+                    waiter.add(index, thing, stream)
+            return waiter.wait(deadline)
 
     def _unpack(self, packed: Any) -> Any:
         return codec.unpack(packed, {"reference": self._resolve, "callback": self._callback})
@@ -114,7 +128,7 @@ class Request:
 
         return call_back
 
-    def _pack(self, value: Any, target: str) -> Any:
+    def _pack(self, value: Any) -> Any:
         def special(part: Any) -> Any:
             if isinstance(part, Session | Job | Events):
                 kind, recipe, mark = describe(part)
@@ -124,10 +138,6 @@ class Request:
                     self._objects.add(part),
                     codec.pack((recipe, mark)),
                 )
-            if isinstance(part, Match) and target == "expect" and len(part.before) > _LONG_BEFORE:
-                key, checksum = self._objects.add(part.before), codec.checksum(part.before)
-                rest = codec.pack(attrs.evolve(part, before=""))
-                return ("held", key, len(part.before), checksum, rest)
             return None
 
         return codec.pack(value, special)

@@ -26,6 +26,12 @@ def watch(waiter: Waiter, things: dict[int, Any]) -> None:
         each.looked.wait()
 
 
+def _places(thing: Any) -> Any:
+    """Where to look for the pattern, if the thing has one."""
+    subject = subject_of(thing)
+    return None if subject is thing else (subject._skipped, subject._consumed)
+
+
 class _Watch:
     def __init__(self, waiter: Waiter, host: Host, things: dict[int, Any]) -> None:
         self._waiter, self._things = waiter, things
@@ -59,7 +65,10 @@ class _Watch:
 
     def _request(self, timeout: float | None) -> tuple[Any, ...]:
         # Each is packed apart, so that one that is gone does not fail the others.
-        packed = [execnet.dumps(codec.pack(thing, reference)) for thing in self._things.values()]
+        packed = [
+            execnet.dumps(codec.pack((thing, _places(thing)), reference))
+            for thing in self._things.values()
+        ]
         return ":wait_any", None, False, codec.pack((None, (packed, timeout), {}))
 
     def _run(self, calls: dict[int | None, Call]) -> None:

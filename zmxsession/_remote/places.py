@@ -1,0 +1,55 @@
+"""Where `expect` looks, as the far process sees it.
+
+The caller owns that fact, since only it knows which replies arrived. Each request says where to
+start, and each reply says where its match ended.
+"""
+
+import contextlib
+import os
+import weakref
+from collections.abc import Iterable, Iterator
+
+from .._deadline import Deadline
+from .._dialogue.job import Job
+from .._output.stream import Stream
+from .._session import Session
+
+#: The name of a far object, an offset of its own, and what that is to any other.
+Place = tuple[str, int, int]
+
+_names: "weakref.WeakKeyDictionary[Session | Job, str]" = weakref.WeakKeyDictionary()
+_idle: "weakref.WeakKeyDictionary[Session | Job, Stream]" = weakref.WeakKeyDictionary()
+
+
+def place_of(thing: Session | Job, stream: Stream) -> Place:
+    """Where the stream's next search starts."""
+    name, offset = _names.setdefault(thing, os.urandom(8).hex()), stream.resume_at
+    return name, offset, thing._tape.position_of(offset) if isinstance(thing, Session) else offset
+
+
+@contextlib.contextmanager
+def stream_at(
+    thing: Session | Job, places: Iterable[Place | None], deadline: Deadline
+) -> Iterator[Stream]:
+    """A stream for one request alone, at the latest of `places`, or else at the start.
+
+    The last one is used again if it can be, since it holds text that has been searched.
+    """
+    start = (thing._since or 0) if isinstance(thing, Session) else 0
+    offset = max((_offset(thing, each, deadline) for each in places if each), default=start)
+    stream = _idle.pop(thing, None)
+    if not stream or (reached := stream.resume_at) > offset:
+        stream = Stream(thing._stream._reader, thing._stream._tape, offset)
+    elif reached < offset:
+        stream.skip_to(offset)
+    try:
+        yield stream
+    finally:
+        _idle[thing] = stream
+
+
+def _offset(thing: Session | Job, place: Place, deadline: Deadline) -> int:
+    name, offset, position = place
+    if isinstance(thing, Job) or name == _names.get(thing):
+        return offset
+    return thing._tape.offset_of(position, deadline.at_least(1))
