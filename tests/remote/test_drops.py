@@ -337,3 +337,14 @@ def test_close_ends_calls_at_once_on_a_silent_link(server, create, meanwhile):
     session.close()
     errors = [type(each.exception(link.SUSPECT)) for each in calls]
     assert errors == [SessionUnreachable, DeliveryUnknown]
+
+
+def test_a_jobs_output_goes_on_when_its_start_is_no_longer_kept(server, create):
+    shell = create(programs.BASH, keep=1 << 20)
+    pieces, seen = iter(shell.start("seq 400000; read x; echo after")), ""
+    while not seen.endswith("400000\n"):
+        seen += next(pieces)
+    server.cut()
+    shell.screen()
+    shell.sendline()
+    assert "".join(pieces) == "\nafter\n"

@@ -102,19 +102,24 @@ class Job:
 
         `timeout` is in seconds for the whole of it. Raises as `wait` does, but has no size limit.
         """
-        deadline, decoder, offset = Deadline(timeout), Decoder(self._escapes), 0
+        decoder = Decoder(self._escapes)
+        for data in self._pieces(0, Deadline(timeout)):
+            if text := decoder.feed(data):
+                yield text
+        if text := decoder.feed(b"", last=True):
+            yield text
+
+    def _pieces(self, offset: int, deadline: Deadline) -> Iterator[bytes]:
+        """The bytes from `offset` on, as they come."""
         while True:
             seen, code = self._shell.reader.output.end, self._end()
             end = self._span.end
             while offset < end:
                 data, offset = self._read(offset)
-                if text := decoder.feed(data):
-                    yield text
+                yield data
             if code is not None:
                 break
             self._pause(seen, deadline)
-        if text := decoder.feed(b"", last=True):
-            yield text
         self._check_whole()
 
     def expect(self, pattern: Patterns, timeout: float | None = TIMEOUT) -> Match:

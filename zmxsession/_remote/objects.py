@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 
+from .._deadline import Deadline
 from .._dialogue.job import Job
 from .._errors import OutputLost, SessionExited, SessionNotFound, ZmxError
 from .._follow import Events
@@ -92,17 +93,15 @@ def batches(following: Callable[[float | None], Any]) -> Take:
     return take
 
 
-def _job_text(pieces: Iterator[str]) -> Take:
-    """A job's output, whose mark counts characters."""
-    seen = 0
+def _job_bytes(job: Job) -> Take:
+    """A job's output, whose mark counts bytes. The first timeout is for all of it."""
+    pieces: Iterator[bytes] | None = None
 
-    def take(mark: int, _: float | None) -> tuple[list[Any], int, bool]:
-        nonlocal seen
-        for piece in pieces:
-            seen += len(piece)
-            if seen > mark:
-                return [piece[mark - seen :]], seen, False
-        return [], mark, True
+    def take(mark: int, timeout: float | None) -> tuple[list[Any], int, bool]:
+        nonlocal pieces
+        pieces = pieces or job._pieces(mark, Deadline(timeout))
+        data = next(pieces, None)
+        return ([], mark, True) if data is None else ([data], mark + len(data), False)
 
     return take
 
@@ -130,8 +129,8 @@ def make(kind: str, parent: Any, recipe: Any, mark: int) -> Any:
     if kind == "replay":
         recorded = parent.replay(mark, **recipe)
         return batches(lambda _: next(recorded, None))
-    if kind == "text":
-        return _job_text(parent.output(**recipe))
+    if kind == "bytes":
+        return _job_bytes(parent)
     if kind == "session":
         return _same_session(parent, recipe)
     if not (job := parent.job(recipe["id"], escapes=recipe["escapes"])):

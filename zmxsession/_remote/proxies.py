@@ -378,20 +378,19 @@ class _Replay(_Stream):
     _kind = "replay"
 
 
-class _JobText(_Stream):
-    _kind = "text"
+class _JobBytes(_Stream):
+    _kind = "bytes"
 
 
 @_forwarding
 class RemoteJob(_Searched, Job):
     _kind = "job"
-    id, command = map(_from_recipe, ("id", "command"))
+    id, command, _escapes = map(_from_recipe, ("id", "command", "escapes"))
+    output = Job.output  # it decodes here, so half a character outlasts the link
 
     def __repr__(self) -> str:
         return f"<Job {self.id} on {self._parent._parent.host!r}>"
 
-    def output(self, timeout: float | None = None) -> Iterator[str]:
-        deadline, text = Deadline(timeout), _JobText()._bind(self, {"timeout": timeout})
-        while piece := text._take(timeout and deadline.left):
-            yield piece
-            text._recipe = {"timeout": timeout and deadline.left}  # for a new link
+    def _pieces(self, offset: int, deadline: Deadline) -> Iterator[bytes]:
+        pieces = _JobBytes()._bind(self, None, offset)
+        return iter(lambda: pieces._take(_rest(deadline)), None)
