@@ -348,3 +348,10 @@ def test_a_jobs_output_goes_on_when_its_start_is_no_longer_kept(server, create):
     shell.screen()
     shell.sendline()
     assert "".join(pieces) == "\nafter\n"
+
+
+def test_polling_the_status_finds_the_end_after_a_cut(server, create, connect):
+    session = create(["sh", "-c", "read x; exit 3"])
+    server.cut()
+    connect("far").sendline()
+    eventually(lambda: session.status == ExitStatus(3), 30)

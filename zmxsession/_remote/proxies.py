@@ -320,7 +320,8 @@ class RemoteSession(_Searched, Session):
 
     @property
     def status(self) -> ExitStatus | None:
-        if not self._status and self._host.current:
+        # This never waits for a login, but starts one for the next look.
+        if not self._status and not self._closed and self._host.link().up:
             with contextlib.suppress(ZmxError):
                 self._ask("__getattribute__", "status", timeout=0)
         return self._status
