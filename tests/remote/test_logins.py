@@ -1,17 +1,19 @@
 """Each way in which a login can fail, and what a far host cannot make us do."""
 
+import os
 import socket
-import struct
 import subprocess
 import sys
+import tracemalloc
 import venv
 
 import execnet
 import pytest
 
-from harness import sshd
+from harness import eventually, programs, sshd
 from zmxsession import (
     InvalidArgument,
+    OutputLost,
     Session,
     SessionUnreachable,
     State,
@@ -151,25 +153,83 @@ def test_a_host_that_could_be_more_than_a_name_is_refused(host, tmp_path):
 
 
 def test_the_far_side_cannot_run_code_here(tmp_path):
-    """A false far end asks to execute, and then answers with a type that is not on the list."""
-    proof, heard = tmp_path / "ran", tmp_path / "heard"
-    source = f"open({str(proof)!r}, 'w')"
+    """A false far end asks to execute, or answers with a type that is not on the list."""
+    proof = tmp_path / "ran"
+    execute = execnet.dumps((f"open({str(proof)!r}, 'w')", None, None, {}))[1:]
+    value = ("value", "os.system", ("str", f"touch {proof}".encode()))
+    for reply in (f"message({execute!r}, kind=3)", f"returned({value!r})"):
+        with pytest.raises(SessionUnreachable, match="no reply"):
+            false_host(reply).list()
+    assert not proof.exists()
 
-    def message(kind, channel, value):
-        data = execnet.dumps(value)[1:]
-        return struct.pack("!bii", kind, channel, len(data)) + data
 
-    execute = ssh.greeting() + message(3, 100, (source, None, None, {}))
-    reply = message(4, 3, ("value", "os.system", ("str", f"touch {proof}".encode())))
+def false_host(reply):
+    """A far end that answers the first request with the bytes of the expression `reply`."""
     program = f"""if True:
-        import os
-        os.write(1, {execute!r}); heard = b""
-        while b"disallowed" not in heard or b"list" not in heard: heard += os.read(0, 9999)
-        open({str(heard)!r}, "w"); os.write(1, {reply!r}); os.read(0, 1)
+        import os, struct, sys, zlib
+        from zmxsession._remote import replies, ssh
+        def message(data, kind=4): return struct.pack("!bii", kind, 3, len(data)) + data
+        def whole(data): return message(b"A" + struct.pack("!i", len(data)) + data + b"Q")
+        def returned(value): return whole(replies.seal(("tuple", ("str", b"returned"), value, None, None)))
+        os.write(1, ssh.greeting()); heard = b""
+        while b"list" not in heard: heard += os.read(0, 9999)
+        sys.stdout.buffer.write({reply}); sys.stdout.flush()
+        while os.read(0, 9999): os.write(1, struct.pack("!bii", 4, 1, 2) + b"LQ")
     """
-    with pytest.raises(SessionUnreachable, match="no reply"):
-        Zmx(host="false", ssh=[sys.executable, "-c", program]).list()
-    assert (heard.exists(), proof.exists()) == (True, False)
+    return Zmx(host="false", ssh=[sys.executable, "-c", program])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        pytest.param("struct.pack('!bii', 4, 3, 2**31 - 1)", id="endless message"),
+        pytest.param("message(b'K' + struct.pack('!i', 50 << 20) + b'Q')", id="long list"),
+        pytest.param("whole(b'-\\x02K' + struct.pack('!i', 50 << 20) + b'Q')", id="inner list"),
+        pytest.param("whole(b'z' + zlib.compress(bytes(50 << 20), 1))", id="compressed"),
+        pytest.param("returned(('pattern', ('str', b'a'), 0))", id="pattern"),
+        pytest.param(
+            "returned(('value', 'Result', ('str', b''), 0, b'', ('tuple', 60000, 60000)))",
+            id="huge terminal",
+        ),
+        pytest.param("message(b'N\\0\\0\\0\\1xQ', kind=6)", id="warning for stderr"),
+    ],
+)
+def test_a_false_reply_is_refused_and_takes_no_memory(reply):
+    far = false_host(reply)
+    tracemalloc.start()
+    try:
+        with pytest.raises(SessionUnreachable, match="no reply"):
+            far.list()
+        assert tracemalloc.get_traced_memory()[1] < 10 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_login_script_that_prints_later_is_named(server, far, create, meanwhile, tmp_path):
+    os.mkfifo(later := tmp_path / "later")
+    (server.folder / ".bashrc").write_text(f"cat {later} &")
+    session = create(["cat"])
+    waiting = meanwhile(session.wait)
+    eventually(lambda: any(each._sent for each in [*session._calls]))
+    (server.folder / ".bashrc").unlink()
+    later.write_text("An update is available\n")
+    assert "login script" in str(waiting.exception(30))
+    assert session.screen().text == ""
+
+
+def test_a_reply_that_is_too_long_is_an_error_of_that_call_alone(server, far, tmp_path):
+    (tmp_path / "python").write_text(f"""#!{sys.executable}
+import sys
+from zmxsession._remote import far, replies
+replies.LONGEST = 1000
+far.serve(*sys.argv[5:])""")
+    (tmp_path / "python").chmod(0o755)
+    far = Zmx(**server.options | {"python": tmp_path / "python"})
+    with Session.create("a", programs.raw("say('x' * 2000); read(1)"), zmx=far) as session:
+        [session.expect("x" * 500) for _ in range(4)]
+        with pytest.raises(OutputLost, match="too long"):
+            session.transcript()
+    assert server.connections == 1
 
 
 def test_a_caller_on_this_machine_imports_none_of_it():

@@ -16,11 +16,12 @@ from .._errors import (
     ZmxError,
 )
 from .._log import logger
-from . import codec
+from . import codec, replies
 from .link import Host, Link
 from .pipe import BEAT
 
 _LEAST_PATIENCE = 1.0  # how long even a call with no time to wait lets a login take
+_MOST_UNREAD = 8  # the far side waits for an answer to each message, so more is a flood
 _ENDED, _CANCELLED = object(), object()
 
 _log = logger(__name__)
@@ -124,9 +125,15 @@ class Call:
         except OSError:
             link.drop()
             raise _Dropped from None
+
+        def deliver(message: object) -> None:
+            inbox.put(message)
+            if inbox.qsize() > _MOST_UNREAD:
+                link.drop()
+
         raised: Exception | None = None
         try:
-            channel.setcallback(inbox.put, endmarker=_ENDED)
+            channel.setcallback(deliver, endmarker=_ENDED)
             self._sent = True
             link.pipe.send((channel, request))
             while (message := self._receive(link, special))[0] == "callback":
@@ -162,16 +169,20 @@ class Call:
                 message = _ENDED
             if message is _ENDED:
                 link.drop()
-                raise _Dropped
+                raise self._no_reply() if link.pipe.garbled else _Dropped
             if message is not _CANCELLED:
                 try:
-                    return codec.unpack(message, special)
+                    return codec.unpack(replies.unseal(message), special)
                 except Exception as error:
                     link.drop()
-                    host = self._host.destination.host
-                    cause = f"host {host!r} sent something that is no reply"
-                    raise self._failure(cause) from error
+                    raise self._no_reply() from error
         raise self._closed()
+
+    def _no_reply(self) -> ZmxError:
+        return self._failure(
+            f"host {self._host.destination.host!r} sent something that is no reply: "
+            "see whether a login script leaves a program that prints later"
+        )
 
     def _closed(self) -> ZmxError:
         cause = "this handle is closed: connect again"

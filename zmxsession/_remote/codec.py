@@ -15,6 +15,7 @@ import attrs
 
 import zmxsession
 
+from .._dialogue.result import Result
 from .._errors import InvalidArgument
 from .._screen.screen import Screen
 from .._screen.serialization import from_plain, to_plain
@@ -31,6 +32,7 @@ _ERRORS: dict[str, type[Exception]] = {
     for kind in (*_PUBLIC.values(), TypeError, ValueError, LookupError, AttributeError, OSError)
     if issubclass(kind, Exception)
 }
+_MOST_CELLS = 1 << 24
 _ERROR_FIELDS = ("acknowledged", "job", "position")
 
 
@@ -57,7 +59,7 @@ def pack(value: Any, special: Callable[[Any], Any] = lambda _: None) -> Any:
     if isinstance(value, re.Pattern):
         return ("pattern", *each((value.pattern, value.flags)))
     if isinstance(value, Screen):  # JSON, since execnet takes long over thousands of cells
-        return ("screen", zlib.compress(json.dumps(to_plain(value), default=list).encode(), 1))
+        return ("screen", json.dumps(to_plain(value), default=list).encode())
     if isinstance(value, Mapping):
         return ("dict", *each(value.items()))
     if isinstance(value, Sequence):
@@ -75,7 +77,10 @@ def pack(value: Any, special: Callable[[Any], Any] = lambda _: None) -> Any:
 
 
 def unpack(data: Any, special: Mapping[str, Callable[..., Any]]) -> Any:
-    """The reverse of `pack`. `special` has a function for each tag that `pack` was given."""
+    """The reverse of `pack`. `special` has a function for each tag that `pack` was given.
+
+    It needs one for "pattern" too, which only the far side has.
+    """
 
     def each(parts: Any) -> list[Any]:
         return [unpack(part, special) for part in parts]
@@ -97,10 +102,8 @@ def unpack(data: Any, special: Mapping[str, Callable[..., Any]]) -> Any:
             return dict(each(parts))
         case ("state", str(name)):
             return State(name)
-        case ("pattern", *parts):
-            return re.compile(*each(parts))
         case ("screen", bytes(cells)):
-            return from_plain(json.loads(zlib.decompress(cells)))
+            return from_plain(json.loads(cells))
         case ("class", str(name)):
             return _VALUES.get(name, object)
         case ("value", str(name), *parts):
@@ -118,7 +121,10 @@ def checksum(text: str) -> int:
 
 
 def _build(kind: type, values: Sequence[object]) -> Any:
-    return kind(**{field.alias: value for field, value in zip(_fields(kind), values, strict=True)})
+    built = kind(**{field.alias: each for field, each in zip(_fields(kind), values, strict=True)})
+    if isinstance(built, Result) and built._size[0] * built._size[1] > _MOST_CELLS:
+        raise ValueError("no terminal is so large")  # and `text` would make one of this size
+    return built
 
 
 @functools.cache

@@ -15,7 +15,7 @@ from typing import IO, Literal
 from .._deadline import Deadline
 from .._errors import SessionUnreachable, ZmxError
 from .._log import logger
-from . import ssh
+from . import replies, ssh
 from .pipe import BEAT, Pipe
 
 LOGIN = 20.0  # seconds for ssh to connect and for the far process to start
@@ -84,7 +84,7 @@ class Link:
     def _run(self, shared: bool) -> None:
         host = self._destination.host
         try:
-            with self._ours, self._theirs, tempfile.TemporaryFile() as errors:
+            with self._ours, self._theirs, tempfile.TemporaryFile(buffering=0) as errors:
                 if not self._dropped.wait(self._start.left):
                     self._serve(errors, shared)
         except (OSError, ValueError) as error:
@@ -115,7 +115,8 @@ class Link:
         self._theirs.close()
         try:
             if self._greet(process, errors):
-                self.pipe.on_end = self.drop
+                self.pipe.on_end, self.pipe.check = self.drop, replies.Checker()
+                self.pipe.on_read = lambda: errors.truncate(errors.seek(0))  # nobody reads it now
                 self.pipe.open(lambda _: None)
                 self._since = time.monotonic()
                 self._settle()

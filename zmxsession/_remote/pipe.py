@@ -34,6 +34,9 @@ class Pipe:
         self.unread = bytearray()
         self.last_read = self.last_write = time.monotonic()
         self.on_read: Callable[[], object] = lambda: None
+        #: Says whether what was read may be passed on. If not, the link is `garbled`, and ends.
+        self.check: Callable[[bytes], bool] = lambda _: True
+        self.garbled = False
         self.on_end: Callable[[], object] = lambda: None
 
     def open(self, on_message: Callable[[Any], object]) -> None:
@@ -83,6 +86,9 @@ class Pipe:
             self.fill(self._patience)
         data = bytes(self.unread[:count])
         del self.unread[:count]
+        if not self.check(data):
+            self.garbled = True
+            raise EOFError("the link is garbled")
         return data
 
     def write(self, data: bytes) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import pkgutil
+import re
 from typing import Any
 
 import attrs
@@ -17,7 +18,7 @@ from .._output.matching import Patterns, as_tuple
 from .._session import Session
 from .._values import Match
 from .._wait_any import Waiter
-from . import codec
+from . import codec, replies
 from .objects import Objects, Take, batches, describe, make
 from .places import Place, place_of, stream_at
 
@@ -37,10 +38,11 @@ class Request:
 
     def answer(self, *request: Any) -> None:
         try:
-            self._channel.send(self._reply(*request))
-        except Exception:  # the caller has gone, or else must not wait for ever
-            with contextlib.suppress(OSError):
-                self._channel.close()
+            reply = replies.seal(self._reply(*request))
+        except Exception as error:  # with no reply, the caller would ask again and again
+            reply = replies.seal(codec.pack(("raised", error, None, None)))
+        with contextlib.suppress(OSError):  # the caller has gone
+            self._channel.send(reply)
 
     def _reply(self, target: str, token: str | None, again: bool, packed: Any) -> Any:
         """Call a method, one of the calls below (`:name`), or a function (`module:name`).
@@ -104,7 +106,11 @@ class Request:
             return waiter.wait(deadline)
 
     def _unpack(self, packed: Any) -> Any:
-        return codec.unpack(packed, {"reference": self._resolve, "callback": self._callback})
+        special = {"reference": self._resolve, "callback": self._callback, "pattern": self._pattern}
+        return codec.unpack(packed, special)  # type: ignore[arg-type]
+
+    def _pattern(self, source: Any, flags: int) -> re.Pattern[Any]:
+        return re.compile(self._unpack(source), flags)
 
     def _resolve(self, kind: str, key: str, parent: Any, recipe: Any, mark: int) -> Any:
         parent = self._unpack(parent)
@@ -116,7 +122,7 @@ class Request:
     def _callback(self, index: int) -> Any:
         def call_back(*arguments: Any) -> bool:
             try:
-                self._channel.send(codec.pack(("callback", index, arguments)))
+                self._channel.send(replies.seal(codec.pack(("callback", index, arguments))))
                 answer = self._channel.receive()
             except (OSError, EOFError):
                 raise _CallbackFailed from None

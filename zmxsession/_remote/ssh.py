@@ -14,7 +14,7 @@ from .._errors import InvalidArgument, SessionUnreachable, ZmxError, ZmxUnavaila
 VERSION = zmxsession.__version__
 MODULE = "zmxsession._remote"
 #: Both ends must agree on this. The number after the slash counts changes to the messages.
-PROTOCOL = ".".join(VERSION.split(".")[:2]) + "/1"
+PROTOCOL = ".".join(VERSION.split(".")[:2]) + "/2"
 #: The far process's first line. Whatever comes before it was printed by a login script.
 GREETING = re.compile(rb"\0zmxsession (\S+) (\d+)\n")
 
