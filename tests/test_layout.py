@@ -1,5 +1,6 @@
 import ast
 import importlib.util
+import re
 from pathlib import Path
 
 import zmxsession
@@ -55,6 +56,23 @@ def test_the_adapters_import_only_public_names():
             if name.startswith("zmxsession.") and name.split(".")[1] not in allowed:
                 private.append((path.name, name))
     assert private == []
+
+
+def test_the_adapters_use_no_private_attribute_but_their_own():
+    used, own = set(), set()
+    for path in PACKAGE.rglob("*.py"):
+        adapter = path.relative_to(PACKAGE).with_suffix("").parts[0]
+        source = path.read_text(encoding="utf-8") if adapter in ADAPTERS else ""
+        for node in ast.walk(ast.parse(source)):
+            match node:
+                case ast.FunctionDef(name) | ast.Attribute(ast.Name("self" | "cls"), name):
+                    own.add((adapter, name))
+                case ast.Attribute(attr=name) | ast.Call(
+                    ast.Name(), [_, ast.Constant(str(name)), *_]
+                ):
+                    if re.match("_(?!_|asdict|replace)", name):  # a named tuple's are public
+                        used.add((adapter, name))
+    assert used - own == set()
 
 
 def test_every_public_name_loads():

@@ -177,7 +177,7 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
             raise TypeError("args must be a list")
         program, *rest = [command, *args] if args else split_command_line(command)  # type: ignore[no-untyped-call]
         zmx = self._zmx or Zmx()
-        self.command = zmx._there(which, program, self.env)
+        self.command = zmx.query(which, program, self.env)
         if self.command is None:
             raise ExceptionPexpect(f"The command was not found or was not executable: {program}.")
         self.args = [self.command, *rest]

@@ -178,8 +178,13 @@ class Zmx:
                 raise SessionExited(f"the program in session {name!r} has ended: read its history")
             attach(found)
 
-    def _there(self, function: Callable[..., _Result], *arguments: object) -> _Result:
-        """Call a module's function on the machine that the sessions are on."""
+    def query(self, function: Callable[..., _Result], /, *arguments: object) -> _Result:
+        """Return `function(*arguments)`, called on the machine that the sessions are on.
+
+        For another host, `function` must be one that can be imported there, and `arguments` and
+        the result must be plain data or this library's objects. Otherwise it raises
+        `InvalidArgument`. The function should only look: if the link drops, it is called again.
+        """
         return function(*arguments)
 
     def _store(self, name: str) -> Store:

@@ -1,5 +1,6 @@
 """What is particular to a session on another host while its link holds."""
 
+import functools
 import os
 import pickle
 import re
@@ -78,6 +79,15 @@ def test_a_function_for_the_far_host_is_refused(far):
     with pytest.raises(InvalidArgument, match="preexec_fn"):
         Session.create("a", ["cat"], startup=Startup(preexec_fn=print), zmx=far)
     assert far.list() == []
+
+
+def test_a_query_looks_at_the_host(server, far):
+    assert far.query(os.path.expanduser, "~") == str(server.folder)
+    with pytest.raises(OSError, match="No such file"):
+        far.query(os.listdir, "missing")
+    for function in (lambda: None, "text".upper, functools.partial(print)):
+        with pytest.raises(InvalidArgument, match="import"):
+            far.query(function)
 
 
 def test_callbacks_run_in_the_callers_thread_and_their_errors_come_back(create):

@@ -21,7 +21,7 @@ raise SystemExit({_CODE})
 
 def try_abilities(zmx: Zmx, timeout: float) -> dict[str, str | None]:
     """Each ability, with None if it works and else the cause. Raises if no session starts."""
-    name, argv = f"doctor-{os.urandom(3).hex()}", zmx._there(_command)
+    name, argv = f"doctor-{os.urandom(3).hex()}", zmx.query(_command)
     causes: dict[str, str | None] = {}
     with Session.create(name, argv, zmx=zmx, timeout=timeout) as session:
         try:

@@ -7,6 +7,7 @@ import functools
 import inspect
 import itertools
 import os
+import sys
 import threading
 import time
 import weakref
@@ -253,8 +254,14 @@ class RemoteZmx(Proxy, Zmx):
         _signature(Zmx.attach).bind(self, name, **options)
         terminal.attach(self._host.destination, self._recipe, name, options)
 
-    def _there(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return self._ask(f"{function.__module__}:{function.__qualname__}", *arguments)
+    def query(self, function: Callable[..., Any], /, *arguments: object) -> Any:
+        module, name = (getattr(function, each, None) for each in ("__module__", "__qualname__"))
+        if (
+            module == "__main__"
+            or getattr(sys.modules.get(module or ""), str(name), None) is not function
+        ):
+            raise InvalidArgument("another host can call only a function that it can import")
+        return self._ask(f"{module}:{name}", *arguments)
 
     def _join(self, cls: type, how: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
         """`Session.create`, `connect` or `open`, for that class or a subclass of it."""

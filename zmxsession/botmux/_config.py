@@ -158,7 +158,7 @@ def check(bot: Bot | None, *, hidden_events: bool = False) -> None:
 def environment(session_id: str, bot: Bot | None, zmx: Zmx) -> dict[str, str | None]:
     """What botmux would change in the environment that a program inherits. None removes."""
     file = bot.file if bot and not zmx.host else None  # botmux's files belong to this machine
-    changes = zmx._there(_environment.inherited, _dotenv(bot.home)[0] if bot and file else {})
+    changes = zmx.query(_environment.inherited, _dotenv(bot.home)[0] if bot and file else {})
     changes["BOTMUX_SESSION_ID"] = session_id
     changes["BOTMUX_LARK_APP_ID"] = bot.lark_app_id if bot else None
     # The program's own `botmux` commands must find the same bots, from any directory.

@@ -127,7 +127,7 @@ class Worker:
         check(bot, hidden_events=hidden_events)
         nonce, zmx = os.urandom(16).hex(), zmx or Zmx()
         if cwd is None and bot and bot.working_dir:
-            cwd = zmx._there(os.path.expanduser, bot.working_dir)
+            cwd = zmx.query(os.path.expanduser, bot.working_dir)
         session = Session.create(
             identity.session_name(session_id),
             argv,
@@ -173,7 +173,7 @@ class Worker:
         with contextlib.ExitStack() as on_failure:
             session = on_failure.enter_context(identity.connect(session_id, zmx, since))
             try:
-                pid = (zmx or Zmx())._there(_program, session)
+                pid = (zmx or Zmx()).query(_program, session)
             except SessionExited:
                 if since is None:
                     raise
