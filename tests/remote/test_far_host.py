@@ -108,6 +108,13 @@ def test_values_are_those_of_a_handle_on_this_machine(create, connect):
     assert session.screen() == beside.screen()
 
 
+def test_remote_objects_have_every_public_attribute(far, zmx, shell, connect):
+    beside = connect("far")
+    pairs = [(far, zmx), (shell, beside), (shell.job(), beside.job())]
+    for remote, local in [*pairs, (shell.events(), beside.events())]:
+        assert [key for key in dir(local) if key[0] != "_" and not hasattr(remote, key)] == []
+
+
 def test_subclasses_keep_their_methods(far):
     class Mine(Session):
         def sendline(self, text):

@@ -34,12 +34,17 @@ from .ssh import Destination
 
 _Class = TypeVar("_Class", bound=type)
 
-# A method that is not listed counts as input, which is never repeated.
+# Each method that is forwarded. One that is not listed, which a test forbids, is never repeated.
 _EFFECTS = {
     **dict.fromkeys(
         ("connect", "list", "info", "probe", "kill", "resize", "set_labels", "events", "job")
         + ("screen", "history", "transcript", "wait", "wait_for", "wait_idle", "wait_until"),
         Effect.NONE,
+    ),
+    **dict.fromkeys(
+        ("send", "sendline", "press", "paste", "submit", "ask", "interrupt", "signal")
+        + ("click", "scroll", "drag"),
+        Effect.INPUT,
     ),
     "run": Effect.JOB,
     "start": Effect.JOB,
