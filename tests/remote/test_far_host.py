@@ -97,6 +97,8 @@ def test_callbacks_run_in_the_callers_thread_and_their_errors_come_back(create):
     assert threads == {threading.get_ident()}
     with pytest.raises(ZeroDivisionError):
         session.wait_until(lambda screen: 1 / 0)
+    with pytest.raises(WaitTimeout, match="'never' did not appear"):
+        session.wait_until(lambda screen: session.expect("never", 0))
 
 
 def test_values_are_those_of_a_handle_on_this_machine(create, connect):

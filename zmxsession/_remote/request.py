@@ -30,6 +30,10 @@ class _CallbackFailed(Exception):
     """The caller's function raised, or the caller has gone."""
 
 
+class _CallbackTimedOut(_CallbackFailed, WaitTimeout):
+    """It raised a WaitTimeout, which `submit` catches."""
+
+
 class Request:
     def __init__(self, objects: Objects, channel: execnet.Channel) -> None:
         self._objects = objects
@@ -127,7 +131,7 @@ class Request:
             except (OSError, EOFError):
                 raise _CallbackFailed from None
             if answer == "timeout":
-                raise WaitTimeout("the callback timed out")
+                raise _CallbackTimedOut("the callback timed out")
             if answer == "failed":
                 raise _CallbackFailed
             return bool(answer)
