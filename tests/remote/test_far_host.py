@@ -179,6 +179,15 @@ def test_a_person_attaches_and_leads_whatever_the_name_holds(server, create, per
     assert missing.terminal.wait() == SessionNotFound.exit_code
 
 
+def test_attach_opens_no_port_and_notices_a_dead_link(server, far):
+    config = server.folder / "ssh_config"
+    config.write_text(config.read_text() + "LocalForward 127.0.0.1:1 127.0.0.1:1\n")
+    ssh, *words = far._host.destination.terminal_command()
+    settings = subprocess.check_output([ssh, "-G", *words], text=True).splitlines()
+    assert not [line for line in settings if line.startswith("localforward")]
+    assert "serveraliveinterval 15" in settings
+
+
 @pytest.fixture
 def fleet(hosts, tmp_path, monkeypatch, zmx):
     """Three hosts with sessions of their own, which plain `ssh NAME` reaches."""

@@ -19,11 +19,15 @@ PROTOCOL = ".".join(VERSION.split(".")[:2]) + "/2"
 GREETING = re.compile(rb"\0zmxsession (\S+) (\d+)\n")
 
 _SHOWN = 300  # how much of what ssh printed an error quotes
+_OPTIONS = (
+    "-oClearAllForwardings=yes",
+    "-oRemoteCommand=none",
+    # On a silent network, nothing else ends an attach, or the ssh of a caller that was killed.
+    "-oServerAliveInterval=15",
+)
 _LINK_OPTIONS = (
     "BatchMode=yes",  # fail instead of prompting
-    "ClearAllForwardings=yes",
     "ControlMaster=no",  # use the user's shared connection, but never be it: ours gets killed
-    "ServerAliveInterval=15",  # so that ssh does not outlast a caller that was killed
 )
 _LASTING_FAILURES: tuple[tuple[str, type[ZmxError], str], ...] = (
     ("IDENTIFICATION HAS CHANGED", SessionUnreachable, "its host key has changed: find out why"),
@@ -83,7 +87,7 @@ class Destination:
     def _command(self, options: list[str], words: Sequence[str]) -> list[str]:
         home = "~/" * self.python.startswith("~/")
         line = home + shlex.join([self.python.removeprefix("~/"), "-P", "-m", MODULE, *words])
-        return [*self.ssh, *options, "-oRemoteCommand=none", "--", self.host, line]
+        return [*self.ssh, *options, *_OPTIONS, "--", self.host, line]
 
     def explain(self, status: int | None, errors: str, printed: str) -> tuple[ZmxError, bool]:
         """Why a login gave no greeting, and whether trying again is pointless.
