@@ -8,8 +8,8 @@ import sys
 from .._deadline import Deadline
 from .._errors import WaitTimeout, ZmxUnavailable
 
-_GRACE = 0.25
-_HIDDEN = (FileNotFoundError, ProcessLookupError, PermissionError)  # other errors are passing
+_GRACE = 0.25  # seconds between SIGHUP and SIGKILL
+_HIDDEN = (FileNotFoundError, ProcessLookupError, PermissionError)  # other errors are temporary
 
 if sys.platform == "linux":
     # /proc is read directly: psutil is slow to import, and caches its list of terminals.
@@ -18,17 +18,20 @@ if sys.platform == "linux":
         with open(f"/proc/{pid}/{name}", "rb", 0) as file:
             return file.read()
 
+    def _stat(pid: int) -> list[bytes]:
+        """The fields that follow the process's name, which may itself hold blanks and brackets."""
+        return _read(pid, "stat").rpartition(b")")[2].split()
+
     def _describe(pid: int) -> tuple[int, str | None, int]:
         """A process's parent, its terminal, and that terminal's foreground group."""
-        fields = _read(pid, "stat").rpartition(b")")[2].split()
-        parent, device, foreground = int(fields[1]), int(fields[4]), int(fields[5])
+        parent, _group, _session, device, foreground = map(int, _stat(pid)[1:6])
         return parent, f"/dev/pts/{os.minor(device)}" if device else None, foreground
 
     def _state(pid: int) -> str:
-        return _read(pid, "stat").rpartition(b")")[2].split()[0].decode()
+        return _stat(pid)[0].decode()
 
     def _birth(pid: int) -> str:
-        return _read(pid, "stat").rpartition(b")")[2].split()[19].decode()
+        return _stat(pid)[19].decode()  # its start time, in ticks since the boot
 
     def _realm() -> str:
         """Names the boot and the PID namespace, outside which a PID means another process."""
@@ -42,7 +45,7 @@ if sys.platform == "linux":
         """Whether the group's leader, or a descendant in the group, is on the processor."""
         pid = pid or group
         try:
-            state, _, own_group = _read(pid, "stat").rpartition(b")")[2].split()[:3]
+            state, _, own_group = _stat(pid)[:3]
             if int(own_group) != group:
                 return False
             children = () if state in b"RD" else _read(pid, f"task/{pid}/children").split()
@@ -52,6 +55,18 @@ if sys.platform == "linux":
 
     def has_launcher(socket: str) -> bool:
         """Linux refuses a connection only when the daemon is dead, so this need not be asked."""
+        return False
+
+    def stopped_itself(group: int) -> bool:
+        """Whether the group stopped inside its own kill(…, SIGSTOP), as nano does on Ctrl-Z."""
+        for entry in os.listdir("/proc") if os.path.isdir("/proc") else ():
+            with contextlib.suppress(OSError, ValueError):
+                if os.getpgid(pid := int(entry)) == group:
+                    call = _read(pid, "syscall").split()  # its number, and then its arguments
+                    first, second, third = (int(word, 16) % 2**32 for word in call[1:4])
+                    to_self = first in (0, pid, group, -group % 2**32) and second == signal.SIGSTOP
+                    if to_self or (first, second, third) == (pid, pid, signal.SIGSTOP):  # tgkill
+                        return True
         return False
 
 else:
@@ -102,6 +117,10 @@ else:
             row[0] != "1" and "launcher.main(" in row[-1] and f" {socket} " in row[-1]
             for row in rows
         )
+
+    def stopped_itself(group: int) -> bool:
+        """Only Linux shows this."""
+        return False
 
 
 def command_line(pid: int) -> str:

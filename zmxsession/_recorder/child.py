@@ -4,6 +4,8 @@ import contextlib
 import os
 import signal
 
+from .._host import processes
+
 _HANG_UP_GRACE = 0.3  # zmx kills the launcher 0.5 s after its own SIGHUP
 
 
@@ -33,7 +35,7 @@ class Child:
             if not os.WIFSTOPPED(status):
                 self.returncode = os.waitstatus_to_exitcode(status)
             # No shell is here to say `fg` after Ctrl-Z. Whoever sent a SIGSTOP from outside can.
-            elif os.WSTOPSIG(status) != signal.SIGSTOP or _stopped_itself(self.pid):
+            elif os.WSTOPSIG(status) != signal.SIGSTOP or processes.stopped_itself(self.pid):
                 self._signal(signal.SIGCONT)
         return True
 
@@ -41,19 +43,3 @@ class Child:
         with contextlib.suppress(OSError):
             if self.returncode is None:  # afterwards, its number may be another's
                 os.killpg(self.pid, number)
-
-
-def _stopped_itself(group: int) -> bool:
-    """Whether the group stopped inside its own kill(…, SIGSTOP), as nano does on Ctrl-Z.
-
-    Only Linux shows this.
-    """
-    for entry in os.listdir("/proc") if os.path.isdir("/proc") else ():
-        with contextlib.suppress(OSError, ValueError):
-            if os.getpgid(pid := int(entry)) == group:
-                with open(f"/proc/{pid}/syscall", "rb") as file:
-                    first, second, third = (int(w, 16) % 2**32 for w in file.read().split()[1:4])
-                to_self = first in (0, pid, group, -group % 2**32) and second == signal.SIGSTOP
-                if to_self or (first, second, third) == (pid, pid, signal.SIGSTOP):
-                    return True
-    return False
