@@ -11,14 +11,13 @@ _LONGEST_WAIT = 86_400.0  # poll() overflows on longer ones, so waiters loop unt
 
 
 class Deadline:
-    __slots__ = ("at", "began", "timeout")
+    __slots__ = ("at", "timeout")
 
     def __init__(self, timeout: float | None) -> None:
         self.timeout = math.inf if timeout is None else timeout
         if math.isnan(self.timeout):
             raise InvalidArgument("a timeout is a number of seconds, or None for no limit")
-        self.began = time.monotonic()
-        self.at = self.began + self.timeout
+        self.at = time.monotonic() + self.timeout
 
     def __str__(self) -> str:
         return f"{self.timeout:g} s"

@@ -253,7 +253,7 @@ class Session(Wiring):
             raise InvalidArgument(f"{number} is not a signal's number")
         self._reader.check()
         self._sender.await_drawing()
-        root, proof = self._reader.identity[0], self._reader.proof
+        root, proof = self._reader.root, self._reader.proof
         if not processes.still_is(root, proof) or not processes.in_session(self.pid, root):
             raise SessionExited(f"the program in session {self.name!r} is not running here")
         with contextlib.suppress(ProcessLookupError):

@@ -57,7 +57,7 @@ class Wiring:
         self._store, self._pid, self._created_at = store, pid, created_at
         self._reader = Reader(store, source)
         self._tape = Tape(self._reader, store, created=created_at is not None)
-        self._device = Device(self._reader.identity[0], self._reader.proof)
+        self._device = Device(self._reader.root, self._reader.proof)
         self._since: int | None = None  # the offset that reading starts from, if one was chosen
         if isinstance(source, Connection) and self._tape.generation() is None:
             self._reader.on_output = self._answerer.note  # there is no recorder to answer

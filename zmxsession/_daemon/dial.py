@@ -11,6 +11,7 @@ from .._protocol import frames, labels
 from .._protocol.frames import PING, Dialect, Info, Tag
 from .connection import Connection, Crowded, LinkLost, silent
 
+#: Tells a session from any other of its name: its first process's PID, and when it was created.
 Identity = tuple[int, int]
 # Yields the connection that it must next read, so that one thread can run many at once.
 _Greeting = Generator[Connection, None, Connection]

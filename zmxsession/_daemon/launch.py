@@ -35,6 +35,7 @@ from .stopping import stop_daemon
 _log = logger(__name__)
 
 _LINGER = 4.0  # a launcher whose program has ended leaves within 3 s
+_LAUNCHER_ENDED = "the launcher ended before the program started: try again"
 _RECORD_HEAD = 2048  # bytes for an exit record's first fields, apart from the labels
 _INPUT_WAIT = 10.0  # for a line that the daemon has taken to reach the held-back program
 _OUTPUT_WAIT = 0.5  # and for what that has printed to come from a daemon that is answering
@@ -82,7 +83,7 @@ class Gate:
         if not _wait(self._reports.fileno(), select.POLLIN, deadline.left):
             return False
         if len(report := self._reports.readline().split()) != 2:
-            raise LaunchFailed("the launcher ended before the program started: try again")
+            raise LaunchFailed(_LAUNCHER_ENDED)
         self.size = (int(report[0]), int(report[1]))
         return True
 
@@ -97,9 +98,9 @@ class Gate:
             while unsent and _wait(self._orders.fileno(), select.POLLOUT, deadline.left):
                 unsent = unsent[self._orders.write(unsent) or 0 :]
         except BrokenPipeError:
-            raise LaunchFailed("the launcher ended before the program started: try again") from None
+            raise LaunchFailed(_LAUNCHER_ENDED) from None
         if unsent or not _wait(self._reports.fileno(), select.POLLIN, deadline.left):
-            raise LaunchFailed(f"the program did not start in {deadline}: allow more time")
+            raise _too_slow(deadline)
         if failure := int(self._reports.readline()):
             self.released = False
             cause = os.strerror(failure) if failure > 0 else "the launcher failed"
@@ -160,6 +161,10 @@ def _taken(store: Store) -> SessionExists:
     return SessionExists(
         f"session {store.name!r} already exists: connect to it, kill it, or choose another name"
     )
+
+
+def _too_slow(deadline: Deadline) -> LaunchFailed:
+    return LaunchFailed(f"the program did not start in {deadline}: allow more time")
 
 
 def _await_vacancy(store: Store, deadline: Deadline) -> None:
@@ -267,7 +272,7 @@ def _prove_abilities(
     output = _output_before_reply(connection, deadline)
     if not gate.heard_go(deadline.within(_INPUT_WAIT)):
         if deadline.expired:
-            raise LaunchFailed(f"the program did not start in {deadline}: allow more time")
+            raise _too_slow(deadline)
         raise _incapable("passes no input on to the program")
     if gate.size != program.size:
         raise _incapable("left the size at {}x{}, not {}x{}".format(*gate.size, *program.size))

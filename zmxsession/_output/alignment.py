@@ -30,7 +30,7 @@ def consult(
 
     A recorder that is stopped is waited for only with `if_stopped`.
     """
-    root, received = reader.identity[0], reader.output
+    root, received = reader.root, reader.output
 
     def is_patient() -> bool:
         stopped = not if_stopped and reader.proof and processes.is_stopped(root)

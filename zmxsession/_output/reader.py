@@ -89,7 +89,8 @@ class Reader:
         else:
             self.identity, self.dialect = source.identity, frames.Dialect.OLD
             self._finish(source)
-        self.output = ReceivedOutput(exit_marker(self.identity[0]))
+        self.root = self.identity[0]  # the PID of the terminal's first process
+        self.output = ReceivedOutput(exit_marker(self.root))
 
     def start(self) -> None:
         self._thread.start()
@@ -203,7 +204,7 @@ class Reader:
         """How many clients are neither this library's handles nor the recorder."""
         before = self._store.handles()
         clients = self.sync(deadline).clients + 1
-        clients -= self._store.is_held(mailbox.recorder_kind(self.identity[0]))
+        clients -= self._store.is_held(mailbox.recorder_kind(self.root))
         return max(clients - max(len(before & self._store.handles()), 1), 0)
 
     def _check_process(self) -> None:
@@ -374,7 +375,7 @@ class Reader:
         except SessionUnreachable:  # the handle was closed meanwhile
             return None
         if crashed:
-            ending.await_crash_record(self._store, self.identity[0], self._life)
+            ending.await_crash_record(self._store, self.root, self._life)
         ended = record.load(self._store, self.identity)
         with self.lock:
             self.output.note_drop()

@@ -81,7 +81,7 @@ class Rescue:
 
     def _first_position(self, connection: Connection, life: Deadline) -> int | None:
         """The position of a connection's first byte, by a barrier as in `alignment`."""
-        patience, root = life.within(_RECORDER_WAIT), self._reader.identity[0]
+        patience, root = life.within(_RECORDER_WAIT), self._reader.root
         passed: list[Frame] = []
         try:
             reply = mailbox.ask(self._store, root, [mailbox.BARRIER], lambda: not patience.expired)

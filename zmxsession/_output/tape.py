@@ -148,7 +148,7 @@ class Tape:
             self.await_recorder(deadline.within(_PATIENCE), if_stopped=False)
 
     def generation(self) -> int | None:
-        return mailbox.generation(self._store, self._reader.identity[0])
+        return mailbox.generation(self._store, self._reader.root)
 
     def _offset_of(self, position: int) -> int:
         received = self._received

@@ -31,6 +31,7 @@ class Link:
         self.dialect = connection.dialect
         self.labels = labels.decode(connection.take(Tag.LABEL_DATA, for_ever, unknown_is_fine=True))
         self.identity = Info(self.dialect, connection.take(Tag.INFO, for_ever)).identity
+        self.root = self.identity[0]  # this process
         #: None once the daemon has gone.
         self.connection: Connection | None = connection
         self.crashed = False

@@ -19,6 +19,7 @@ from .._host.store import Store, open_private, try_lock
 from .._protocol import fields, frames
 from .._protocol.frames import PING, Dialect, Frame, Info, Tag
 from .._protocol.lifecycle import exit_marker
+from .._screen.emulator import BRACKETED_PASTE, CANCEL
 from .._screen.replica import Replica
 from .answers import Answers
 from .jobs import Jobs
@@ -27,8 +28,6 @@ from .writer import Writer
 
 _GATHER = 0.002  # waking for every frame would take the processor from the daemon and the handles
 _ANSWER_RETRY = 0.01
-_BRACKETED_PASTE = 2004
-_CANCEL = b"\x18"
 
 
 class Recorder:
@@ -123,7 +122,7 @@ class Recorder:
         """A cleaner of temporary files may remove the file that is to become the exit record."""
         with contextlib.suppress(OSError):
             if not os.fstat(self._presence.fileno()).st_nlink:
-                path = self._store.path(mailbox.recorder_kind(self._link.identity[0]))
+                path = self._store.path(mailbox.recorder_kind(self._link.root))
                 with FileIO(path, "r+", opener=open_private) as file:
                     fcntl.flock(file, fcntl.LOCK_EX)
                     os.dup2(file.fileno(), self._presence.fileno())
@@ -140,7 +139,7 @@ class Recorder:
             return
         self._has_output = True
         if self._ending is not None:
-            marker = exit_marker(self._link.identity[0])
+            marker = exit_marker(self._link.root)
             data, found, _ = (self._ending + data).partition(marker)
             held = 0 if found else min(len(marker), len(data))
             data, self._ending = data[: len(data) - held], data[len(data) - held :]
@@ -174,7 +173,7 @@ class Recorder:
     def _note_gap(self) -> None:
         if not self.over:
             self.writer.note_gap()
-            self.replica.feed(_CANCEL)  # the end of a sequence may have been missed
+            self.replica.feed(CANCEL)  # the end of a sequence may have been missed
             self._answers.waiting.clear()
             self._next_generation()
             self._checking = False
@@ -232,10 +231,10 @@ class Recorder:
         has_strangers = Info(self._link.dialect, info).clients > len(self._store.handles())
         with contextlib.suppress(OSError, termios.error), contextlib.ExitStack() as stack:
             # A sender holds this lock while it sends an input of several pieces.
-            pieces = stack.enter_context(self._store.open(f"pieces-{self._link.identity[0]}"))
+            pieces = stack.enter_context(self._store.open(f"pieces-{self._link.root}"))
             if not try_lock(pieces):
                 self._answers.put_off()
-            elif self._answers.may_go(has_strangers, self.replica.emulator.mode(_BRACKETED_PASTE)):
+            elif self._answers.may_go(has_strangers, self.replica.emulator.mode(BRACKETED_PASTE)):
                 held, self._answering = stack.pop_all(), True
 
                 def sent(_info: bytes) -> None:

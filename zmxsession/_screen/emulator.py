@@ -14,14 +14,16 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 PLAIN, VT, HTML = range(3)  # zmx and ghostty number the formats alike
+CANCEL = b"\x18"  # ends whatever sequence has begun
+# Private modes. During a synchronized update, the screen is half drawn.
+WRAPPING, FOCUS_REPORTS, BRACKETED_PASTE, SYNCHRONIZED_UPDATE = 7, 1004, 2004, 2026
 CELL_PIXELS = (8, 16)  # the width and height that programs are told
 FOREGROUND, BACKGROUND = (0xE5, 0xE5, 0xE5), (0x28, 0x2C, 0x34)
 
 # Only payloads that draw nothing here are longer: images, clipboards and hidden events.
 _LONGEST_SEQUENCE = 64 << 10
-_CANCEL, _IGNORED_STRING = b"\x18", b"\x1b]99999;"
+_IGNORED_STRING = b"\x1b]99999;"
 _CLEAR_HIDDEN_SCREEN = b"\x1b[?47h\x1b[2J\x1b[?47l"
-_WRAPPING = 7  # a mode
 _CELL_BYTES, _ROW_CELLS = 9, 16  # the memory of a cell, and that of a row itself, in cells
 _END_PROMPT = b"\x1b]133;D\a"
 # Asked about sizes sent as input (2048) or the mouse in pixels (1016), say that they are unknown.
@@ -221,7 +223,7 @@ class Emulator:
         try:
             return ghostty.allocated("ghostty_terminal_continuation_alloc", self.handle)
         except ValueError:  # it is too long to have been kept
-            self.feed(_CANCEL + _IGNORED_STRING)
+            self.feed(CANCEL + _IGNORED_STRING)
             return _IGNORED_STRING
 
     def _encode(self) -> bytes:
@@ -248,11 +250,11 @@ class Emulator:
                 cut = raw.rows_with_right_half(other.handle, size[1])
                 halves = b"".join(b"\x1b[%d;%dH\x1b[X" % (row + 1, size[1]) for row in cut)
                 erase = b"\x1b7\x1b[?6l%s\x1b8" % halves
-            other.feed(_CANCEL + erase + other._unfinished())
-            wraps = other.mode(_WRAPPING)
-            other._set(Option.MODE, byref(ghostty.Mode(_WRAPPING, wraps or must_wrap)))
+            other.feed(CANCEL + erase + other._unfinished())
+            wraps = other.mode(WRAPPING)
+            other._set(Option.MODE, byref(ghostty.Mode(WRAPPING, wraps or must_wrap)))
             other._resize(size)
-            other._set(Option.MODE, byref(ghostty.Mode(_WRAPPING, wraps)))
+            other._set(Option.MODE, byref(ghostty.Mode(WRAPPING, wraps)))
             if other._encode():
                 self.handle, other.handle = other.handle, self.handle
                 self._configure(self._on_answer)

@@ -5,12 +5,11 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from .._output.matching import Pattern
 from .._values import Match
 from .cells import Cell, shows_only_background
 from .frame import Frame
 from .styles import tagged
-
-Pattern = str | re.Pattern[str]
 
 _FITS, _BLANK, _OTHER = "+", " ", "-"  # how a character compares with the style that is wanted
 _STRETCH = re.compile(r"\+(?:[+ ]*\+)?")

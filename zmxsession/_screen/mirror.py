@@ -21,7 +21,7 @@ from .._output.tape import Tape
 from .._protocol import frames
 from .._protocol.frames import DEFAULT_SIZE, Dialect
 from .._values import Size
-from .emulator import Emulator
+from .emulator import SYNCHRONIZED_UPDATE, Emulator
 from .replica import Replica
 from .screen import Screen, take
 
@@ -30,7 +30,6 @@ _log = logger(__name__)
 _FEED = 256 << 10  # at one time; a mirror that is further behind asks the recorder instead
 _RECORDER_PATIENCE = 5.0
 _RETRY_PAUSE, _RETRY_PATIENCE = 0.5, 0.1  # for a recorder that has been silent
-_UPDATING = 2026  # the mode of a synchronized update, during which the screen is half drawn
 _UPDATE_BEGINS, _UPDATE_ENDS = b"\x1b[?2026h", b"\x1b[?2026l"
 _LONGEST_UPDATE = 1.0  # after which a terminal shows the screen anyway
 
@@ -74,7 +73,7 @@ class Mirror:
             with self._holding(deadline):
                 end = self._tape.end
                 replica = self._advance(end, deadline, whole_updates=True)
-                whole = not replica.emulator.mode(_UPDATING)
+                whole = not replica.emulator.mode(SYNCHRONIZED_UPDATE)
                 if whole and self._offset >= end:
                     self._update_began = None
                 elif self._update_began is None:

@@ -15,7 +15,7 @@ from .._errors import SessionExited, ZmxError
 from .._log import logger
 from .._output.reader import Reader
 from .._protocol import frames
-from .emulator import HTML, PLAIN, Emulator
+from .emulator import Emulator
 from .mirror import Mirror
 from .screen import Screen
 
@@ -90,7 +90,7 @@ class Poller:
             raise SessionExited("the program ended, and its history was not kept")
         emulator = Emulator(ended.size, scrollback=_SCROLLBACK)
         emulator.feed(vt)
-        return emulator.history(HTML if format == "html" else PLAIN)
+        return emulator.history(frames.FORMATS[format])
 
     def shared_history(self, deadline: Deadline) -> str:
         """The plain history, which all who follow it share until there is more output."""

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 
 from .._output import escapes
 from .._values import Size
-from .emulator import Emulator
+from .emulator import SYNCHRONIZED_UPDATE, Emulator
 from .pages import Pages
 
 _BATCH = 256 << 10
@@ -24,7 +24,6 @@ _WIPE = re.compile(rb"\x1b(?:\[[01]?(?:;[01]?)?[Hf](?:\x1b\[0?m)?\x1b\[[02]?J|\[
 _LONGEST_WIPE = 16
 _RESET, _ERASE_SCROLLBACK, _ERASE_ALL = b"\x1bc", b"\x1b[3J", b"\x1b[H\x1b[2J\x1b[3J"
 _ENTER_ALTERNATE, _LEAVE_ALTERNATE = b"\x1b[?1049h", b"\x1b[?1049l"
-_SYNCHRONIZED_UPDATE = 2026
 
 # Colours, links, and erasing the rest of a line, which is blank anyway.
 _INVISIBLE = re.compile(
@@ -147,7 +146,7 @@ class _Reading:
                 self._take_scrollback()
             else:
                 self._take_all()
-                redraws = not emulator.cursor_visible or emulator.mode(_SYNCHRONIZED_UPDATE)
+                redraws = not emulator.cursor_visible or emulator.mode(SYNCHRONIZED_UPDATE)
                 self._pages.turn(emulator.size[0], redraws)
                 emulator.feed(wipe[0] + _ERASE_SCROLLBACK)
         self._feed(data[at:])

@@ -14,14 +14,13 @@ from ..._errors import UnsupportedDaemon
 from ..._protocol import frames
 from ..._protocol.frames import DEFAULT_SIZE, Dialect, Tag
 from ..._screen import ghostty
-from ..._screen.emulator import Emulator
+from ..._screen.emulator import FOCUS_REPORTS, Emulator
 from . import rules
 
 _READ = 4096
 _HANG_UP_GRACE = 0.5
 _SCROLLBACK = 10_000
 _MOST_UNSENT = 32 << 20  # a client that falls further behind is dropped; zmx itself has no limit
-_FOCUS_REPORTS = 1004
 _ENDED = select.POLLHUP | select.POLLERR | select.POLLNVAL
 
 
@@ -132,7 +131,7 @@ class Daemon:
     def _report_focus(self) -> None:
         attached = any(client.is_terminal for client in self._clients.values())
         changed, self._attached = attached != self._attached, attached
-        if changed and self._dialect is Dialect.V1 and self._terminal.mode(_FOCUS_REPORTS):
+        if changed and self._dialect is Dialect.V1 and self._terminal.mode(FOCUS_REPORTS):
             self._enqueue(b"\x1b[I" if attached else b"\x1b[O")
 
     def _read_terminal(self) -> None:
