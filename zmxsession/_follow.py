@@ -16,7 +16,7 @@ from ._screen.poller import Poller
 from ._shortages import explains_shortages
 
 _KINDS = frozenset({Output, Osc, ScreenAppended, ScreenReset, Gap, Exited})
-_SOONEST = 0.001
+_SOONEST = 0.001  # the least wait that `_due` asks for, since 0 means that an event is ready
 _READ = 256 << 10
 _LOOKS_BACK = (4 << 10, osc.REACH)  # for the start of a command that a consumer resumes inside
 

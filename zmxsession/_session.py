@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 
 Timeout = float | None
 
+_START_WAIT = 1.0  # for an accepted command to begin, however little of the timeout is left
 _KEEP = 32 << 20
 
 
@@ -556,7 +557,7 @@ class Session(Wiring):
         """
         deadline = Deadline(timeout)
         record = self._shell.start(encode(command), deadline)
-        self._shell.await_start(record, deadline.at_least(1))
+        self._shell.await_start(record, deadline.at_least(_START_WAIT))
         return self._job(record, command, escapes)
 
     def job(

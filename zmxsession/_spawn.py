@@ -1,6 +1,7 @@
 """`spawn`: pexpect's interface on a Session."""
 
 import contextlib
+import errno
 import os
 import select
 import signal
@@ -37,6 +38,8 @@ _Filter = Callable[[bytes], bytes] | None
 
 _POLL = 0.005  # seconds between looks at what cannot be waited for
 _KEEP = 128 << 20  # the child cannot be made to wait, so this is how far a reader may fall behind
+_KILL_WAIT = 5.0  # for a child to end after SIGKILL
+_END_WAIT = 3.0  # for its session to end, when the script exits without `close()`
 _CONTROLS = {key: ord(key) & 0x1F for key in "@`abcdefghijklmnopqrstuvwxyz[{\\|]}^~_"} | {"?": 127}
 
 
@@ -287,7 +290,7 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
 
     def _write(self, data: bytes) -> int:
         if self.closed:
-            raise OSError(9, "Bad file descriptor: this spawn is closed")
+            raise OSError(errno.EBADF, "Bad file descriptor: this spawn is closed")
         with contextlib.suppress(SessionExited):  # pexpect lets a script write to a dead child
             self.session.send(data, timeout=None)
         return len(data)
@@ -355,7 +358,8 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         """
         for number in [signal.SIGHUP, signal.SIGCONT, signal.SIGINT] + [signal.SIGKILL] * force:
             self.kill(number)
-            if self._ends_within(5 if number == signal.SIGKILL else self.delayafterterminate):
+            wait = _KILL_WAIT if number == signal.SIGKILL else self.delayafterterminate
+            if self._ends_within(wait):
                 return True
         return False
 
@@ -417,10 +421,10 @@ class _SpawnFailed(ExceptionPexpect, LaunchFailed):
 
 
 class _Lost(ExceptionPexpect, OutputLost):
-    pass
+    """Caught by a script that expects either pexpect's error or ours."""
 
 
 def _end(session: Session, process: int) -> None:
     if os.getpid() == process:
         with contextlib.suppress(ZmxError):
-            session.kill(timeout=3)
+            session.kill(timeout=_END_WAIT)

@@ -149,7 +149,8 @@ def wait(
     as_json: bool,
 ) -> None:
     """Wait for the program to end, and exit with its code; or wait for the screen, or a job."""
-    if [text, regex, title, idle, job].count(None) < 4 or (gone and text is regex is title is None):
+    given = sum(each is not None for each in (text, regex, title, idle, job))
+    if given > 1 or (gone and text is None and regex is None and title is None):
         raise click.UsageError(
             "give one of --text, --regex, --title, --idle and --job; "
             "--gone needs one of the first three"

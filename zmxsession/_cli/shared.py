@@ -15,6 +15,8 @@ from .. import ZmxError
 if TYPE_CHECKING:
     from .. import Screen, Session
 
+_COMPLETION_TIMEOUT = 0.2  # the Tab key must not hang on a stuck daemon
+_LEAST_CONNECT_WAIT = 1  # `--timeout 0` means not to wait for the program, but still to connect
 _TIMEOUT = 30.0
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -25,7 +27,7 @@ def complete_name(context: click.Context, _parameter: click.Parameter, start: st
     if context.find_root().params.get("host"):  # a login is too slow for the Tab key
         return []
     try:
-        names = [row.name for row in Zmx().list(timeout=0.2)]
+        names = [row.name for row in Zmx().list(timeout=_COMPLETION_TIMEOUT)]
     except ZmxError:
         return []
     return [name for name in names if name.startswith(start) and name.isprintable()]
@@ -47,7 +49,7 @@ def connect(name: str, owner: str | None, timeout: float | None = None) -> Sessi
     from .. import Session
 
     context = click.get_current_context()
-    wait = _TIMEOUT if timeout is None else max(timeout, 1)
+    wait = _TIMEOUT if timeout is None else max(timeout, _LEAST_CONNECT_WAIT)
     return context.with_resource(Session.connect(name, owner=owner, zmx=context.obj, timeout=wait))
 
 

@@ -17,7 +17,7 @@ _START_BUILTIN = (
     "import sys; sys.path += sys.argv[1:2]; "
     "from zmxsession._daemon.builtin.start import main; main(*sys.argv[2:])"
 )
-_versions: dict[tuple[str, int, int], str] = {}
+_versions: dict[tuple[str, int, int], str] = {}  # changed in single steps, so it needs no lock
 
 
 def find(binary: str, env: Mapping[str, str]) -> str:
@@ -72,6 +72,6 @@ def numbers(version: str) -> tuple[int, ...]:
 
 
 def builtin(acts_as: str, library: str) -> list[str]:
-    """`library` is the path of the emulator's."""
+    """The command that starts the built-in daemon. `library` is the emulator's shared library."""
     package_home = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
     return [sys.executable, "-ISc", _START_BUILTIN, package_home, library, acts_as]

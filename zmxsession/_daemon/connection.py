@@ -15,7 +15,10 @@ from .._protocol import frames
 from .._protocol.frames import Dialect, Frame, Info, Tag
 
 _READ = 120 << 10  # under the size from which malloc maps fresh pages
-_CALM = 4 << 10
+_SEND_BUFFER = 256 << 10  # macOS starts with 8 KiB, which is less than one piece of input
+_UCRED_SIZE = 12  # Linux's credentials: a PID, a user and a group
+_SOL_LOCAL, _LOCAL_PEERCRED, _LOCAL_PEERPID, _XUCRED_SIZE = 0, 1, 2, 76  # macOS's
+_CALM = 4 << 10  # after a longer read, callers leave the socket to the reader's thread
 
 
 class LinkLost(SessionUnreachable):
@@ -34,6 +37,7 @@ class DaemonDead(SessionNotFound):
 
 
 def silent(path: str, reason: str) -> SessionUnreachable:
+    """The error for a daemon that gives no clear answer."""
     return SessionUnreachable(
         f"the daemon of session {os.path.basename(path)!r} {reason}; it may be stopped or busy, "
         "and was left alone: try again, or run `zmxsession doctor`"
@@ -110,9 +114,9 @@ class Connection:
         """
         with contextlib.suppress(OSError):
             if sys.platform == "linux":
-                notes = self.socket.recvmsg(1, socket.CMSG_SPACE(12), socket.MSG_PEEK)[1]
+                notes = self.socket.recvmsg(1, socket.CMSG_SPACE(_UCRED_SIZE), socket.MSG_PEEK)[1]
                 return int(struct.unpack_from("i", notes[0][2])[0]) if notes else 0
-            return self.socket.getsockopt(0, 2)  # SOL_LOCAL, LOCAL_PEERPID
+            return self.socket.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID)
         return 0
 
     @functools.cached_property
@@ -172,7 +176,7 @@ def _connect(path: str) -> socket.socket:
         try:
             sock = on_failure.enter_context(socket.socket(socket.AF_UNIX))
             sock.setblocking(False)
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 256 << 10)  # 8 KiB on macOS
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
             owners = {os.stat(path).st_uid}
             if owners == {os.geteuid()}:
                 sock.connect(path)
@@ -197,7 +201,7 @@ def _connect(path: str) -> socket.socket:
 
 def _peer_uid(sock: socket.socket) -> int:
     if sys.platform == "linux":
-        credentials = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        credentials = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _UCRED_SIZE)
     else:
-        credentials = sock.getsockopt(0, 1, 76)  # SOL_LOCAL, LOCAL_PEERCRED, struct xucred
+        credentials = sock.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, _XUCRED_SIZE)
     return int(struct.unpack_from("4xI", credentials)[0])

@@ -16,7 +16,8 @@ from .stopping import stop_daemon
 
 _log = logger(__name__)
 
-_TO_RECORD = 1.0  # for the launcher to record the end, and for handles to hear of it
+_TIDY_WAIT = 1.0  # for the lock on the name
+_RECORD_WAIT = 1.0  # for the launcher to record the end, and for handles to hear of it
 
 
 def resize(store: Store, identity: Identity, size: tuple[int, int], deadline: Deadline) -> bool:
@@ -52,14 +53,14 @@ def kill(store: Store, identity: Identity, proof: str, ended: float, deadline: D
         if ours and launched:
             # The program goes first, so that every handle gets its last output and true status.
             processes.end(root, deadline, spare=root)
-            _await_record(store, identity, deadline.within(_TO_RECORD))
+            _await_record(store, identity, deadline.within(_RECORD_WAIT))
         stop_daemon(store, identity, deadline)
     _log.debug("the processes of %r are %s", store.name, "ended" if ours else "gone, or not proved")
     if ours:
         processes.end(root, deadline)
     if os.path.isdir(store.socket_dir):
         record.discard(store, identity)
-        store.tidy(deadline.within(1), socket_too=True)
+        store.tidy(deadline.within(_TIDY_WAIT), socket_too=True)
 
 
 def _await_record(store: Store, identity: Identity, deadline: Deadline) -> None:

@@ -16,6 +16,7 @@ Identity = tuple[int, int]
 # Yields the connection that it must next read, so that one thread can run many at once.
 _Greeting = Generator[Connection, None, Connection]
 
+_GREETING_TRIES = 4
 _AT_ONCE = 128  # half of macOS's default limit on descriptors
 
 
@@ -102,7 +103,7 @@ def _run(
 
 def _greet(path: str, dialect: Dialect | None, output: bool) -> _Greeting:
     # A daemon drops its clients on `zmx detach` and when it ends. Only another try tells which.
-    for _ in range(4):
+    for _ in range(_GREETING_TRIES):
         connection = Connection(path, dialect or Dialect.OLD)
         with contextlib.suppress(LinkLost), contextlib.ExitStack() as on_failure:
             on_failure.enter_context(connection)

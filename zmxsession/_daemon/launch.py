@@ -35,6 +35,8 @@ from .stopping import stop_daemon
 _log = logger(__name__)
 
 _LINGER = 4.0  # a launcher whose program has ended leaves within 3 s
+_UNLINK_WAIT = 0.05  # for a daemon that is ending to remove its socket
+_ABANDON_WAIT = 2.0  # for a session whose creation failed to go away
 _LAUNCHER_ENDED = "the launcher ended before the program started: try again"
 _RECORD_HEAD = 2048  # bytes for an exit record's first fields, apart from the labels
 _INPUT_WAIT = 10.0  # for a line that the daemon has taken to reach the held-back program
@@ -183,7 +185,7 @@ def _await_vacancy(store: Store, deadline: Deadline) -> None:
                 stop_daemon(store, identity, deadline)
     except DaemonDead:
         # An ending daemon closes its socket and then unlinks the path, whoever has it by then.
-        any(not os.path.exists(store.socket) for _ in deadline.within(0.05).polls())
+        any(not os.path.exists(store.socket) for _ in deadline.within(_UNLINK_WAIT).polls())
     except SessionNotFound:
         pass
     else:
@@ -227,7 +229,7 @@ def _start_daemon(
                     _check_daemon(store, gate, client, deadline)
             return pid
         finally:
-            client.kill()  # the daemon is up, and this client would only sleep and then leave
+            client.kill()  # `zmx attach` has started the daemon, which is all that we need
 
 
 def _check_daemon(
@@ -327,7 +329,7 @@ def _abandon(store: Store, gate: Gate) -> None:
     """Wait for our daemon to go, which the launcher sees to. Another's is left alone."""
     _log.debug("creating %r failed, so the session is taken down", store.name)
     gate.close()
-    deadline = Deadline(2)
+    deadline = Deadline(_ABANDON_WAIT)
     try:
         for _ in deadline.polls():
             # After the release it is too late to hold the program back.

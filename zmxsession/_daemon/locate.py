@@ -14,7 +14,8 @@ from .dial import Identity, dial, redial
 
 _log = logger(__name__)
 
-_MOST_NUMBERS = 48
+# How many descriptor numbers `_clear_leader` takes: at most, and besides one for each client.
+_MOST_NUMBERS, _SPARE_NUMBERS = 48, 15
 
 
 def locate(
@@ -79,8 +80,8 @@ def join(
         if _is_abandoned(store, first.info.root):
             raise LinkLost
         if first.dialect is Dialect.OLD:
-            count = _MOST_NUMBERS if dropped else min(15 + first.info.clients, _MOST_NUMBERS)
-            _clear_leader(store, count, deadline)
+            likely = min(first.info.clients + _SPARE_NUMBERS, _MOST_NUMBERS)
+            _clear_leader(store, _MOST_NUMBERS if dropped else likely, deadline)
         return redial(store.socket, first.info.identity, deadline, first.dialect, output=output)
 
 

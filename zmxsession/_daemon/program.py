@@ -12,7 +12,7 @@ from .._values import Size
 Argument = str | bytes | os.PathLike[str]
 
 STRIPPED = ("ZMX_SESSION", "ZMX_SESSION_PREFIX")  # they would redirect a nested `zmx attach`
-_MOST_CELLS = 2000
+_LONGEST_SIDE = 2000  # rows or columns
 # These describe the caller's own terminal or multiplexer, and would be lies in a session.
 _TERMINAL_NAMES = frozenset({
     "COLUMNS", "LINES", "TERM", "TERMCAP", "COLORTERM", "COLORFGBG", "TERM_PROGRAM",
@@ -52,8 +52,8 @@ class Startup:
 
 
 def check_size(size: Size) -> Size:
-    if len(size) != 2 or not all(isinstance(n, int) and 1 <= n <= _MOST_CELLS for n in size):
-        raise InvalidArgument(f"a size is (rows, columns), each from 1 to {_MOST_CELLS}")
+    if len(size) != 2 or not all(isinstance(n, int) and 1 <= n <= _LONGEST_SIDE for n in size):
+        raise InvalidArgument(f"a size is (rows, columns), each from 1 to {_LONGEST_SIDE}")
     return size[0], size[1]
 
 

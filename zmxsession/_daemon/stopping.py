@@ -1,4 +1,4 @@
-"""Ending a daemon. The recorder does that too, so this is apart from what only handles import."""
+"""Ending a daemon. The recorder needs this too, and must not pay for importing control.py."""
 
 import contextlib
 

@@ -119,7 +119,8 @@ class Device:
     def set_echo(self, on: bool) -> bool | None:
         def change(descriptor: int) -> bool:
             attributes = termios.tcgetattr(descriptor)
-            attributes[3] = attributes[3] & ~termios.ECHO | (termios.ECHO if on else 0)
+            local = attributes[3]  # the local modes
+            attributes[3] = local | termios.ECHO if on else local & ~termios.ECHO
             termios.tcsetattr(descriptor, termios.TCSANOW, attributes)
             return True
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from .._errors import InvalidArgument, ZmxUnavailable
 
-_SUN_PATH = 107 if sys.platform == "linux" else 103
+_SUN_PATH = 107 if sys.platform == "linux" else 103  # the most bytes in a socket's path
 
 
 class Directory:
@@ -42,7 +42,7 @@ class Directory:
         return os.path.join(self.path, name)
 
     def check(self, *, create: bool = False) -> None:
-        """Refuse a directory that cannot be used. One that does not exist merely is empty."""
+        """Refuse a directory that cannot be used. One that does not exist counts as empty."""
         try:
             if create and not os.path.lexists(self.path):
                 os.makedirs(self.path, 0o700, exist_ok=True)

@@ -1,6 +1,7 @@
 """The plain text that a handle holds for `expect`, and which output each part of it came from.
 
-An offset counts bytes of output, and a position counts characters of this text.
+An offset counts bytes of output. Here and in search.py, a *position* counts characters of this
+text, and has nothing to do with `Session.position`.
 """
 
 import bisect

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from .._host.lock import Lock
 
-_ASIDE = 0.002
+_ASIDE = 0.002  # how long the thread stands aside after a caller's read
 
 
 class Intake:

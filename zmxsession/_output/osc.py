@@ -6,7 +6,7 @@ from typing import NamedTuple
 LIMIT = 4 << 20
 _LONGEST_CODE = 9
 #: No command that is within the limit begins further back than this from any place inside it.
-REACH = LIMIT + _LONGEST_CODE + 8
+REACH = LIMIT + _LONGEST_CODE + 8  # 8 covers its opening, semicolon and terminator
 
 _ENDING = re.compile(rb"[\a\x18\x1a\x1b]")  # as in a terminal, ESC, CAN and SUB cut one short
 

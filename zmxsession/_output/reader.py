@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 _log = logger(__name__)
 
 _MARKER_WAIT = 0.05  # how long output that may be half an exit marker is held back
-_FLOOD, _GATHER = 16 << 10, 0.0007  # so many bytes within a few such pauses are a flood
+_GATHER = 0.0007  # in a flood, the thread sleeps this long between reads
+_FLOOD, _FLOOD_TIME = 16 << 10, 4 * _GATHER  # so many bytes within so many seconds are a flood
 
 
 class Reply:
@@ -284,7 +285,7 @@ class Reader:
         while not self._error:
             if self.output.end - offset > _FLOOD and not self._pending:
                 # Waking for every frame of a flood takes the processor from the daemon.
-                if time.monotonic() - paused < 4 * _GATHER and connection.drained:
+                if time.monotonic() - paused < _FLOOD_TIME and connection.drained:
                     time.sleep(_GATHER)
                 paused, offset = time.monotonic() - _GATHER, self.output.end
             self._intake.stand_aside()

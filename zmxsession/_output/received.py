@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from .ring import Ring
 
-_BARRIERS = 64
+_BARRIERS = 64  # how many of the latest are remembered
 
 
 class ReceivedOutput(Ring):
@@ -18,7 +18,7 @@ class ReceivedOutput(Ring):
         #: The offsets of the latest empty frames, with which the recorder marks its position.
         self.barriers: deque[tuple[int, int]] = deque(maxlen=_BARRIERS)
         self.barrier_count = 0  # numbers them
-        self.drops = 0
+        self.drops = 0  # how often the connection has dropped
         self._tail = b""  # the end of the stream, if the marker may begin there
         self.held = 0  # how much of that is kept out of sight
 

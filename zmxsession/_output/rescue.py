@@ -21,7 +21,7 @@ from .tape import Tape
 from .transcript import LEAP, Transcript
 
 _MOMENT = 0.05  # a handle that is closed sooner never troubles the recorder
-_RECORD_WAIT = 2.0
+_RECORD_WAIT = 2.0  # for the recorder to finish the exit record
 _RECORDER_WAIT = 0.5  # live output waits behind it
 
 

@@ -21,7 +21,7 @@ _log = logger(__name__)
 LIMIT = 8 << 20  # characters that are held, and so the longest match
 
 _GRACE = 0.25  # seconds in which to search what has already come, however short the timeout
-_PAUSE_FACTOR = 3  # a search that must be repeated takes a quarter of the time at most
+_PAUSE_FACTOR = 3  # so a search that must be repeated takes at most a quarter of the time
 
 
 class Source(Protocol):

@@ -66,6 +66,7 @@ _V1_HEADER = struct.Struct("<BBHI")
 _HEADER_SIZE = 8
 _MOST_CELLS = 2000 * 2000  # the largest size that can be asked for
 _LONGEST_FRAME = 1 << 28
+_LONGEST_UNASKED = 1 << 20  # a longer length comes from reading a header in the wrong dialect
 _UNASKED = frozenset({Tag.OUTPUT, Tag.RESIZE, Tag.SWITCH, Tag.TASK_COMPLETE})
 
 
@@ -198,5 +199,7 @@ class Detector:
 
     @staticmethod
     def _check(tag: int, length: int) -> None:
-        if (tag, length) != (Tag.INFO, INFO.size) and not (tag in _UNASKED and length <= 1 << 20):
+        if (tag, length) != (Tag.INFO, INFO.size) and not (
+            tag in _UNASKED and length <= _LONGEST_UNASKED
+        ):
             raise unsupported("an unexpected frame")

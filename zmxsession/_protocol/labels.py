@@ -10,6 +10,7 @@ PID = _OURS + "pid"
 
 _RESERVED = ("name", "start_dir", "cwd", "cmd")
 _ALLOWED = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-")
+_LONGEST_OWNER = 256
 _LIMIT = 16_384
 
 
@@ -27,8 +28,10 @@ def check(labels: Mapping[str, str]) -> None:
 
 
 def check_owner(owner: str | None) -> None:
-    if owner is not None and not (0 < len(owner) <= 256 and _ALLOWED.issuperset(owner)):
-        raise InvalidArgument(f"owner {owner!r}: use 1 to 256 of A-Z a-z 0-9 . _ and -")
+    if owner is not None and not (0 < len(owner) <= _LONGEST_OWNER and _ALLOWED.issuperset(owner)):
+        raise InvalidArgument(
+            f"owner {owner!r}: use 1 to {_LONGEST_OWNER} of A-Z a-z 0-9 . _ and -"
+        )
 
 
 def encode(labels: Mapping[str, str]) -> bytes:

@@ -13,7 +13,7 @@ PREFIX = f"\x1b]{CODE};1;".encode()
 #: These shells print no mark when a line is entered. A line feed behind the prompt stands for it.
 _SILENT_KINDS = ("sh", "oldbash")
 _ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-;"
-_LONGEST_MARK = len(PREFIX) + 73
+_LONGEST_MARK = len(PREFIX) + 73  # up to the end of its value; a command may follow that
 _DEEPEST = 8  # nested shells that are remembered
 _RECORD = struct.Struct("<6sqqqh4s")  # id, command, start, end, code, flags; -1 stands for None
 RECORD_SIZE = _RECORD.size
@@ -58,7 +58,7 @@ def search(records: bytes | bytearray, id: str | None) -> bytes:
         return bytes(records[-RECORD_SIZE:])
     if not is_id(id):
         return b""
-    at = len(records)
+    at = len(records)  # the same bytes may also occur inside a record, where they are no id
     while (at := records.rfind(bytes.fromhex(id), 0, at)) > 0 and at % RECORD_SIZE:
         pass
     return bytes(records[at : at + RECORD_SIZE]) if at >= 0 else b""

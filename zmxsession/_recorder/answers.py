@@ -9,10 +9,10 @@ from .._deadline import Deadline
 from .._host import processes
 from .._protocol import frames
 
-_ATTRIBUTES = (b"\x1b[?62;22c", b"\x1b[>1;10;0c")
-_PATIENCE = 0.3  # a client that stays this long is a person, and a program has begun to listen
+_ATTRIBUTES = (b"\x1b[?62;22c", b"\x1b[>1;10;0c")  # the answers to the two device-attribute queries
+_PATIENCE = 0.3  # for a stranger to leave, or for the program to begin listening
 _INPUT_PATIENCE = 5.0  # for somebody's long input to end
-_MOST_WAITING = 1000
+_MOST_WAITING = 1000  # answers; later ones are dropped
 _MOST_UNREAD = 2048  # a program that asks and never reads must not fill the daemon's queue
 _EDITING_SHELLS = ("bash", "zsh", "sh")  # at their prompt, these never ask
 

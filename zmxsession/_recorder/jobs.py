@@ -3,7 +3,7 @@
 from .._protocol import marks
 from .._protocol.marks import MarkLog
 
-_LEAST_JOBS = 100_000
+_LEAST_JOBS = 100_000  # how many are remembered, however little output is kept
 _SMALLEST_JOB = 256  # bytes of output, so that codes are kept for longer than transcripts
 
 

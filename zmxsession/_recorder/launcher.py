@@ -18,8 +18,9 @@ import termios
 # As in lifecycle.py, which would cost an import.
 _GO, _HELD = b"zmxsession\n", b"\x1b]7770;HELD\x07"
 _PATIENCE = 300  # seconds; a forked copy of a dead creator can hold the gate open
-_IUTF8 = 0x4000
-_TELLING = {NotADirectoryError: 0, FileNotFoundError: 1}  # a file that cannot be run says more
+_IUTF8 = 0x4000  # the input mode for UTF-8, which termios lacks before Python 3.13
+# Of the failures along PATH, the highest ranked is reported. Any other outranks these two.
+_FAILURE_RANKS = {NotADirectoryError: 0, FileNotFoundError: 1}
 
 
 def hold(gate: str, socket: str, early: _socket.socket, parent: int) -> None:
@@ -74,7 +75,7 @@ def hold(gate: str, socket: str, early: _socket.socket, parent: int) -> None:
             posix.execve(path, argv, environment)
         except OSError as error:
             failures.append(error)
-    raise max(failures, key=lambda error: _TELLING.get(type(error), 2))
+    raise max(failures, key=lambda error: _FAILURE_RANKS.get(type(error), 2))
 
 
 def start(gate: str, socket: str, early: _socket.socket) -> tuple[int, object]:

@@ -27,7 +27,7 @@ from .link import Link
 from .writer import Writer
 
 _GATHER = 0.002  # waking for every frame would take the processor from the daemon and the handles
-_ANSWER_RETRY = 0.01
+_ANSWER_RETRY = 0.01  # between looks at whether the waiting answers are wanted
 
 
 class Recorder:
@@ -181,16 +181,16 @@ class Recorder:
 
     def _check_screen(self, *, missed_output: bool) -> None:
         def compare(vt: bytes) -> None:
-            self._checking, asked_at = False, size
+            self._checking = False
             self._follow_size()
             is_history = self._link.dialect is Dialect.OLD
-            if self.size != asked_at:
+            if self.size != size_when_asked:
                 self._check_screen(missed_output=missed_output)
             elif self.replica.check(vt, is_history=is_history, missed_output=missed_output):
                 self._next_generation()
 
         if not self._checking and not self.over:
-            self._checking, size = True, self.size
+            self._checking, size_when_asked = True, self.size
             self._link.ask(frames.screen_request(self._link.dialect), then=compare)
 
     def _next_generation(self) -> None:

@@ -1,6 +1,6 @@
 """The launcher's life after the gate: record the program while it runs, and then its end.
 
-All is imported at the start, because a session can outlive the installation that made it.
+Everything is imported at the start, because a session can outlive the installation that made it.
 """
 
 import contextlib
@@ -29,9 +29,10 @@ from .link import Link
 from .recorder import Recorder
 
 _DRAIN = 3.0  # how long connected handles get to read the last output
-_HANDLE_CHECK = 0.005
+_HANDLE_CHECK = 0.005  # between looks at whether they have all gone
 _PATIENCE = 10.0  # for what a daemon that has just answered should do at once
-_TIDY_WAIT = 0.3
+_MARKER_WAIT = 1.0  # for the exit marker to come back, before it is printed again
+_TIDY_WAIT = 0.3  # for the lock on the name
 
 
 def supervise(path: str, pid: int, descriptors: tuple[int, int, int], settings: object) -> None:
@@ -80,9 +81,8 @@ class Supervisor:
             store, self._link, Answers(always_answers), size=size, keep=keep,
             presence=self._presence, requests=requests, signals=signals,
         )  # fmt: skip
-        signal.signal(
-            signal.SIGCONT, lambda *_: None
-        )  # which tells the recorder that it was stopped
+        # This tells the recorder that it has been stopped.
+        signal.signal(signal.SIGCONT, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGTTOU])
 
     def run(self) -> None:
@@ -164,7 +164,7 @@ class Supervisor:
             termios.tcflow(1, termios.TCOOFF)  # off and on again undoes any kind of stop
             termios.tcflow(1, termios.TCOON)
             os.write(1, exit_marker(os.getpid()))
-            attempt = Deadline(1)
+            attempt = Deadline(_MARKER_WAIT)
             while not recorder.over and self._link.connection and not attempt.expired:
                 recorder.step(attempt.left)
 

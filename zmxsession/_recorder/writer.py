@@ -15,6 +15,7 @@ from .._output.transcript import ENTRY, OUTPUT, SIZE, SIZE_PAYLOAD
 
 _SEGMENTS = 16  # the oldest goes whole, so up to one such share more than the limit is kept
 _SMALLEST_SEGMENT, _LARGEST_SEGMENT = 4 << 10, 1 << 20
+_SEGMENTS_PER_DISK = 32  # on a small file system, segments are small enough that so many fit
 _MOST_SPARED = 64 << 20  # a quarter of the file system is left free for others, up to this much
 
 
@@ -100,7 +101,9 @@ class Writer:
 
     def _begin_segment(self, least: int) -> None:
         self._close()
-        size = min(self._keep // _SEGMENTS, self._space()[1] // 32, _LARGEST_SEGMENT)
+        size = min(
+            self._keep // _SEGMENTS, self._space()[1] // _SEGMENTS_PER_DISK, _LARGEST_SEGMENT
+        )
         size = max(size, _SMALLEST_SEGMENT, least)
         while not self.has_room(size):
             if not self._segments:

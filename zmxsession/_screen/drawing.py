@@ -13,7 +13,7 @@ FONT_SIZE = 16.6  # most monospaced fonts are 0.6 of their size wide, which fill
 BASELINE = 15  # from the top of a cell
 
 _UNDERLINE, _STRIKE = BASELINE + 2, HEIGHT // 2
-_DIM = 0.55
+_DIM = 0.55  # the share of ink in dim text
 # Each piece of a run is ASCII words, one box character repeated, or any other single cell.
 _PIECE = re.compile(rf"([!-~](?:[ -~]*[!-~])?)|([{boxes.CHARACTERS}])\2*|[^ \0]")
 

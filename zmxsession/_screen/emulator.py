@@ -343,6 +343,6 @@ def _report_scheme(terminal: int, _: int, address: int) -> bool:
 def _report_attributes(terminal: int, _: int, address: int) -> bool:
     """Answer as zmx does: a VT220 with colour, and firmware 10."""
     report = ghostty.DeviceAttributes.from_address(address)
-    report.level, report.features[0], report.feature_count = 62, 22, 1
+    report.level, report.features[0], report.feature_count = 62, 22, 1  # VT220; colour
     report.device, report.firmware, report.cartridge, report.unit = 1, 10, 0, 0
     return True

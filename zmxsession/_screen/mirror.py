@@ -28,7 +28,8 @@ from .screen import Screen, take
 _log = logger(__name__)
 
 _FEED = 256 << 10  # at one time; a mirror that is further behind asks the recorder instead
-_RECORDER_PATIENCE = 5.0
+_RECORDER_PATIENCE = 5.0  # for its state, before the daemon is asked instead
+_RECORDER_SHARE = 0.75  # of a short timeout, so that there is time left to ask the daemon
 _RETRY_PAUSE, _RETRY_PATIENCE = 0.5, 0.1  # for a recorder that has been silent
 _UPDATE_BEGINS, _UPDATE_ENDS = b"\x1b[?2026h", b"\x1b[?2026l"
 _LONGEST_UPDATE = 1.0  # after which a terminal shows the screen anyway
@@ -67,7 +68,7 @@ class Mirror:
         self._size = size
 
     def screen(self, deadline: Deadline, *, anew: bool = False) -> Screen:
-        """The screen after all the output so far, or after the update that that ends in."""
+        """The screen after all the output so far, or after the update that is under way."""
         reader, target = self._reader, self._tape.end
         while True:
             with self._holding(deadline):
@@ -150,7 +151,7 @@ class Mirror:
         return replica
 
     def _start_again(self, generation: int | None, deadline: Deadline) -> Replica:
-        patience = deadline.within(min(_RECORDER_PATIENCE, deadline.left * 0.75))
+        patience = deadline.within(min(_RECORDER_PATIENCE, deadline.left * _RECORDER_SHARE))
         replica = None if generation is None else self._from_recorder(patience)
         _log.debug("the screen starts again from the %s", "recorder" if replica else "daemon")
         return replica or self._from_daemon(generation, deadline)

@@ -25,7 +25,7 @@ FONT_FOLDERS = (
 _PREFERRED = ("dejavusansmono.", "menlo", "mono-regular", "dejavusans.", "sanscjk-regular", "sans")
 _SIZES = (FONT_SIZE, 109, 96)  # the colour emoji of Noto and of Apple come in fixed sizes only
 _IN_NO_FONT = "\U0010fffd"
-_SLANT = 0.2
+_SLANT = 0.2  # of italics: pixels to the right for each pixel up
 _MOST_PIXELS = 100_000_000  # 400 MB, or half a million cells
 
 _lock = threading.Lock()  # guards the fonts, which FreeType does not share between threads

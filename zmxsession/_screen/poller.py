@@ -28,12 +28,15 @@ _LINGER = 0.25  # starting a thread for each of many short waits would cost more
 _FLOOD = 16 << 10  # so much output between two screens
 _FLOOD_PAUSE, _LONGEST_PAUSE = 0.02, 0.25
 _PAUSE_FACTOR = 12  # after slow work, the others get this many times as long
-_ATTEMPT = 5.0
+_ATTEMPT = 5.0  # the timeout for one screen; after it, the thread tries again
 _SCROLLBACK = 1 << 20  # more rows than any daemon keeps
 
 
 class Poller:
-    """The reader's lock guards `_watchers`, `_thread` and `_latest`."""
+    """The reader's lock guards `_watchers`, `_thread` and `_latest`.
+
+    `_history` and `_history_after` are each replaced in one step, so they need no lock.
+    """
 
     def __init__(self, reader: Reader, mirror: Mirror, name: str) -> None:
         self._reader, self._mirror, self._name = reader, mirror, name

@@ -20,7 +20,7 @@ STYLE_SHIFT, WIDTH_SHIFT = 26, 42
 KIND_AND_CONTENT = (1 << STYLE_SHIFT) - 1
 HAS_LINK = 1 << 45
 
-_row_flags: dict[int, tuple[bool, bool]] = {}
+_row_flags: dict[int, tuple[bool, bool]] = {}  # a cache; changed in single steps, so it has no lock
 
 
 class Copy:

@@ -18,7 +18,7 @@ from .pages import Pages
 _BATCH = 256 << 10
 _FEED = 8 << 10  # each byte may scroll one row, and a row takes a kilobyte until it is taken
 _KEPT_ROWS = 500  # above the screen, before they are taken
-_UNLIMITED = 1 << 30
+_UNLIMITED = 1 << 30  # rows of scrollback
 
 _WIPE = re.compile(rb"\x1b(?:\[[01]?(?:;[01]?)?[Hf](?:\x1b\[0?m)?\x1b\[[02]?J|\[\??[23]J|c)")
 _LONGEST_WIPE = 16

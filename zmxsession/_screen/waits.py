@@ -11,7 +11,7 @@ from . import finding, styles
 from .poller import Poller
 from .screen import Screen, shown
 
-_HINT_WAIT = 0.1
+_HINT_WAIT = 0.1  # for a screen that only improves an error's message
 
 
 class ScreenWaits:

@@ -36,10 +36,12 @@ from ._config import Bot, check, environment
 
 Method = Literal["paste", "type"]
 
+# The tools that do not take a paste and the usual pause: how to enter text, and the pause.
 _SUBMIT: dict[str, tuple[Method, float]] = {"claude-code": ("type", 0.5), "cursor": ("type", 0.2)}
 _LINGER = 3.0  # botmux's own backend polls for the last output
 _SETTLE_TRIES = 3
-_KEEP = 32 << 20
+_EVENT_CODE = 777  # the OSC code in which tools print hidden events
+_KEEP = 32 << 20  # as for `Session.create`
 _DOUBLE_PRESS = 0.55  # seconds; some tools quit on two Ctrl-Cs that are closer
 
 
@@ -244,7 +246,11 @@ class Worker:
             self._ready.append(Gap(position=event.position))
         if isinstance(event, ScreenAppended | ScreenReset | Gap | Exited):
             self._ready.append(event)
-        elif isinstance(event, Osc) and event.code == 777 and event.payload.startswith("botmux:"):
+        elif (
+            isinstance(event, Osc)
+            and event.code == _EVENT_CODE
+            and event.payload.startswith("botmux:")
+        ):
             self._ready.append(_decode(event))
         return True
 

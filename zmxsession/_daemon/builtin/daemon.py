@@ -17,10 +17,11 @@ from ..._screen import ghostty
 from ..._screen.emulator import FOCUS_REPORTS, Emulator
 from . import rules
 
-_READ = 4096
-_HANG_UP_GRACE = 0.5
+_READ = 4096  # as in zmx; senders count on it
+_HANG_UP_GRACE = 0.5  # seconds between SIGHUP and SIGKILL, as in zmx
 _SCROLLBACK = 10_000
 _MOST_UNSENT = 32 << 20  # a client that falls further behind is dropped; zmx itself has no limit
+_INFO_TEXT = 256  # the room in an Info reply for the command, and for the directory
 _ENDED = select.POLLHUP | select.POLLERR | select.POLLNVAL
 
 
@@ -79,10 +80,10 @@ class Daemon:
         self._has_tail = version == "1.0.2"  # then only clients that subscribe get output
         self._server = server
         self._root, self._pty = root, pty
-        self._command = os.fsencode(" ".join(argv))[:256]
+        self._command = os.fsencode(" ".join(argv))[:_INFO_TEXT]
         self._cwd = b""
         with contextlib.suppress(FileNotFoundError):
-            self._cwd = os.getcwdb()[:256]
+            self._cwd = os.getcwdb()[:_INFO_TEXT]
         self._created = int(time.time())
         self._terminal = Emulator(DEFAULT_SIZE, scrollback=_SCROLLBACK)
         self._clients: dict[int, Client] = {}
