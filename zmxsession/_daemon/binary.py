@@ -7,7 +7,9 @@ import sys
 from collections.abc import Mapping
 
 from .._errors import ZmxUnavailable
+from .._log import logger
 
+_log = logger(__name__)
 _OLDEST = (0, 7, 0)
 _WAYS_OUT = (
     "install zmx 0.7.0 or newer (https://zmx.sh), or use the built-in daemon: "
@@ -64,6 +66,7 @@ def version(path: str, env: Mapping[str, str], timeout: float | None) -> str:
             f"{path} is zmx {said[1].decode()}, which cannot send without taking the lead: "
             "upgrade to 0.7.0 or newer"
         )
+    _log.debug("%s is zmx %s", path, said[1].decode())
     return _versions.setdefault(key, said[1].decode())
 
 

@@ -35,6 +35,7 @@ def resize(store: Store, identity: Identity, size: tuple[int, int], deadline: De
             connection.send_last(*request, deadline=deadline)
         if device.size() in (None, size):
             return True
+    _log.debug("%r kept another size, so somebody leads it", store.name)
     return False
 
 

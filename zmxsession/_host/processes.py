@@ -7,7 +7,9 @@ import sys
 
 from .._deadline import Deadline
 from .._errors import WaitTimeout, ZmxUnavailable
+from .._log import logger
 
+_log = logger(__name__)
 _GRACE = 0.25  # seconds between SIGHUP and SIGKILL
 _HIDDEN = (FileNotFoundError, ProcessLookupError, PermissionError)  # other errors are temporary
 
@@ -233,6 +235,7 @@ def end(root: int, deadline: Deadline, spare: int | None = None) -> None:
         for pid in running:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 if grace.expired:
+                    _log.debug("process %d is still there after the grace, and is killed", pid)
                     os.kill(pid, signal.SIGKILL)
                 elif pid not in warned:
                     os.kill(pid, signal.SIGHUP)

@@ -16,8 +16,10 @@ from io import FileIO, IOBase
 
 from .._deadline import Deadline
 from .._errors import ZmxError, ZmxUnavailable
+from .._log import logger
 from . import processes
 
+_log = logger(__name__)
 FOLDER = ".zmxsession"
 RECORD_LIFETIME = 24 * 3600
 
@@ -179,6 +181,7 @@ class Store:
     def expire_record(self) -> None:
         with contextlib.suppress(FileNotFoundError):
             if time.time() - os.stat(self.path("exit")).st_mtime > RECORD_LIFETIME:
+                _log.debug("the exit record of %r has expired, and is removed", self.name)
                 self.forget()
 
     def mute_log(self) -> None:
@@ -197,6 +200,7 @@ class Store:
         """If no daemon has the name, remove all but the exit record and its transcript."""
         with contextlib.suppress(ZmxError, FileNotFoundError), self.naming(deadline) as held:
             if held and self._vacant():
+                _log.debug("no daemon has the name %r, so its files are removed", self.name)
                 self.clear()
                 if socket_too and stat.S_ISSOCK(os.lstat(self.socket).st_mode):
                     os.unlink(self.socket)

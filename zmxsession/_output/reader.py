@@ -319,6 +319,7 @@ class Reader:
         if isinstance(error, UnsupportedDaemon):
             self._fail(error)
         self._drop()
+        _log.debug("a caller's read ended in %s: connecting again", type(error).__name__)
         if not isinstance(error, OSError | UnsupportedDaemon):
             raise error
 

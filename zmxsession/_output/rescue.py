@@ -15,11 +15,13 @@ from .._deadline import Deadline
 from .._host import mailbox
 from .._host.record import Record
 from .._host.store import Store
+from .._log import logger
 from .._protocol.frames import PING, Frame, Tag
 from .reader import Reader
 from .tape import Tape
 from .transcript import LEAP, Transcript
 
+_log = logger(__name__)
 _MOMENT = 0.05  # a handle that is closed sooner never troubles the recorder
 _RECORD_WAIT = 2.0  # for the recorder to finish the exit record
 _RECORDER_WAIT = 0.5  # live output waits behind it
@@ -55,13 +57,16 @@ class Rescue:
         """
         reader, position = self._reader, self._tape.known_position()
         if position is None:
+            _log.debug("what was missed is a gap, since this handle never knew its position")
             return False
         if isinstance(following, Record):
             stop = _last_position(following, life)
         else:
             stop = self._first_position(following, life)
         if stop is None:
+            _log.debug("what was missed is a gap, since the recorder did not say where it ends")
             return False
+        _log.debug("positions %d to %d were missed, and come from the transcript", position, stop)
         while position < stop and not life.expired:
             segment = self._transcript.find(position)
             with reader.lock:

@@ -19,11 +19,13 @@ from .._deadline import Deadline
 from .._errors import InvalidArgument, SessionExited, SessionUnreachable, WaitTimeout, ZmxError
 from .._host import mailbox, record
 from .._host.store import Store
+from .._log import logger
 from .._protocol.fields import Fields
 from .alignment import consult
 from .reader import Reader
 from .transcript import Transcript
 
+_log = logger(__name__)
 _PATIENCE = 5.0  # for a recorder that is running, when live output is waiting behind the question
 _RECHECK = 0.25  # how long a shift is trusted without a look at the recorder's generation
 _UNRECORDED = 1 << 52  # positions stay below 2**53, which JSON carries exactly
@@ -233,5 +235,6 @@ class Tape:
         except (WaitTimeout, SessionUnreachable) as error:
             if is_hurried and deadline.expired and isinstance(error, WaitTimeout):
                 raise
+            _log.debug("reading %r goes on without its recorder's answer", self._store.name)
             return False
         return True
