@@ -199,7 +199,6 @@ class Detector:
 
     @staticmethod
     def _check(tag: int, length: int) -> None:
-        if (tag, length) != (Tag.INFO, INFO.size) and not (
-            tag in _UNASKED and length <= _LONGEST_UNASKED
-        ):
+        may_come_first = tag in _UNASKED and length <= _LONGEST_UNASKED
+        if (tag, length) != (Tag.INFO, INFO.size) and not may_come_first:
             raise unsupported("an unexpected frame")

@@ -36,7 +36,7 @@ from ._config import Bot, check, environment
 
 Method = Literal["paste", "type"]
 
-# The tools that do not take a paste and the usual pause: how to enter text, and the pause.
+# For the tools whose prompts are not pasted: the method, and the pause before Enter.
 _SUBMIT: dict[str, tuple[Method, float]] = {"claude-code": ("type", 0.5), "cursor": ("type", 0.2)}
 _LINGER = 3.0  # botmux's own backend polls for the last output
 _SETTLE_TRIES = 3
@@ -246,11 +246,7 @@ class Worker:
             self._ready.append(Gap(position=event.position))
         if isinstance(event, ScreenAppended | ScreenReset | Gap | Exited):
             self._ready.append(event)
-        elif (
-            isinstance(event, Osc)
-            and event.code == _EVENT_CODE
-            and event.payload.startswith("botmux:")
-        ):
+        elif isinstance(event, Osc) and _is_hidden_event(event):
             self._ready.append(_decode(event))
         return True
 
@@ -317,6 +313,10 @@ def _program(session: Session) -> int:
         if session.status is None:
             return program.pid
     raise SessionExited(f"the program in {session.name!r} has ended: start fresh, or pass `since`")
+
+
+def _is_hidden_event(event: Osc) -> bool:
+    return event.code == _EVENT_CODE and event.payload.startswith("botmux:")
 
 
 def _decode(event: Osc) -> RunnerEvent | Gap:
