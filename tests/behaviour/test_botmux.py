@@ -79,6 +79,7 @@ def test_a_session_is_never_taken_by_name_alone(zmx, zmx_session):
     assert len(zmx.list()) == 1
 
 
+@pytest.mark.one_dialect
 def test_the_daemon_stays_for_3_seconds_after_the_program(zmx):
     began = time.monotonic()
     with Worker.start(ID, ["sh", "-c", "exit 2"]) as worker:
@@ -208,6 +209,7 @@ def test_two_ctrl_cs_stay_apart_and_a_failed_escape_is_retried(zmx, proxy):
 @pytest.mark.parametrize(
     ("tool", "pastes"), [("codex", True), ("claude-code", False), ("cursor", False)]
 )
+@pytest.mark.one_dialect
 def test_each_tool_is_submitted_to_in_its_own_way(zmx, tool, pastes):
     program = raw(r"os.write(1, b'\x1b[?2004h>'); say(read_until(b'\r'))")
     with Worker.start(ID, program, bot=Bot(tool, backend_type="zmx")) as worker:
@@ -216,6 +218,7 @@ def test_each_tool_is_submitted_to_in_its_own_way(zmx, tool, pastes):
         worker.session.expect(r"b'\x1b[200~hi\x1b[201~\r'" if pastes else r"b'hi\r'")
 
 
+@pytest.mark.one_dialect
 def test_a_confirmation_repeats_only_enter(zmx):
     with Worker.start(ID, [*COMPOSER, "1"]) as worker:
         worker.session.expect("ready")
@@ -232,6 +235,7 @@ def test_a_bots_credentials_reach_only_its_program(zmx, tmp_path):
         assert "s3cret" not in f"{bot!r}{os.environ}{wire.daemon_of(worker.session).environ()}"
 
 
+@pytest.mark.one_dialect
 def test_what_botmux_removes_reaches_no_process(zmx, monkeypatch):
     removed = ["LARK_APP_SECRET", "GITHUB_TOKEN", "BOTMUX_DASHBOARD_FEISHU_H5_NEW", "CODEX_HOME"]
     removed += ["CLAUDE_CODE_CHILD_SESSION", "BOTMUX_CHAT_ID", "BOTMUX_LARK_APP_ID", "NO_COLOR"]
@@ -245,6 +249,7 @@ def test_what_botmux_removes_reaches_no_process(zmx, monkeypatch):
             assert [name for name, value in process.environ().items() if value == "s3cret"] == []
 
 
+@pytest.mark.one_dialect
 def test_the_program_gets_what_botmux_sets(zmx, monkeypatch, tmp_path):
     entry = {"backendType": "zmx", "larkAppId": "cli_a", "env": {"B": "bot", "C": "bot"}}
     (tmp_path / "bots.json").write_text(json.dumps([entry]))
@@ -260,6 +265,7 @@ def test_the_program_gets_what_botmux_sets(zmx, monkeypatch, tmp_path):
     assert {name: found.get(name) for name in expected} == expected
 
 
+@pytest.mark.one_dialect
 def test_a_refusal_starts_nothing(zmx, monkeypatch):
     monkeypatch.setenv("BOTMUX_SANDBOX", "1")
     with pytest.raises(botmux.Refused, match="BOTMUX_SANDBOX in the environment"):

@@ -64,6 +64,7 @@ def test_a_session_from_new_to_kill(zmx):
     assert zmx.list() == []
 
 
+@pytest.mark.one_dialect
 def test_send_and_keys(recorded):
     session, so_far = recorded("\x1b[?2004h")
     command("send", session.name, "--enter", "--", "-好")
@@ -87,10 +88,12 @@ def test_submit_wait_and_screen(start):
     )
 
 
+@pytest.mark.one_dialect
 def test_wait_exits_with_the_programs_code(zmx, zmx_session):
     assert command("wait", zmx_session(["sh", "-c", "exit 9"]).name, code=9) == ""
 
 
+@pytest.mark.one_dialect
 def test_session_text_cannot_inject_into_the_table_or_the_page(start, zmx):
     text = r"\x1b]8;;javascript:alert(1)\a<script>\x1b]8;;\a\x1b[1m好\x1b[m"
     session = start(python(f"say('{text}'); say('ready'); read(1)"), name="<b>")
@@ -120,6 +123,7 @@ def test_tail_keeps_utf8_and_ends_quietly(start, zmx, ending):
         )
 
 
+@pytest.mark.one_dialect
 def test_tail_resumes_from_a_position_even_inside_a_character(start):
     session = start(raw(r"os.write(1, b'a\xe5'); read(1); os.write(1, b'\xa5\xbdb')"))
     with running_command("tail", session.name, "--since", "0", "--json") as tail:
@@ -133,6 +137,7 @@ def test_tail_resumes_from_a_position_even_inside_a_character(start):
     assert command("tail", session.name, "--since", str(event["position"])) == "好b"
 
 
+@pytest.mark.one_dialect
 def test_record_writes_the_past_of_a_live_session(start, tmp_path):
     name, cast = start(raw("read(1)")).name, tmp_path / "a.cast"
     command("record", name, cast, "--since", "0", "--no-follow")
@@ -240,6 +245,7 @@ def test_attach_offers_a_choice_and_never_creates(start, zmx):
         session.expect("size 11x77")
 
 
+@pytest.mark.one_dialect
 def test_names_complete_in_the_shell(zmx_session, zmx):
     for name in ("build", "other"):
         zmx_session(["cat"], name=name)

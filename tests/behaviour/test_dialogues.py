@@ -23,6 +23,7 @@ def shell(request, zmx_session):
     return zmx_session(installed(request.param), size=(24, 40))
 
 
+@pytest.mark.one_dialect
 def test_ask_matches_neither_the_echo_nor_old_output(shell):
     for _ in range(2):
         began = time.monotonic()
@@ -30,6 +31,7 @@ def test_ask_matches_neither_the_echo_nor_old_output(shell):
         assert time.monotonic() - began >= 0.5
 
 
+@pytest.mark.one_dialect
 def test_ask_gives_a_long_word_whole_and_without_the_prompt(shell):
     shell.run("PS1='my-host$ '", 10)
     shell.expect("my-host$ ")
@@ -66,17 +68,20 @@ while True: print(eval(session.prompt(">>> ")))
     ],
     ids=["python", "node", "sqlite3", "prompt_toolkit", "canonical", "no echo", "raw, no echo"],
 )
+@pytest.mark.one_dialect
 def test_ask_returns_the_reply_alone(zmx_session, argv, prompt, form):
     session = zmx_session(installed(argv), size=(24, 40), extra_env={"NODE_REPL_HISTORY": ""})
     for sum_, total in (("1+1", "2"), ("+".join(["100"] * 50), "5000"), ("6*7", "42")):
         assert session.ask(form.format(sum_), until=prompt, timeout=20) == total
 
 
+@pytest.mark.one_dialect
 def test_ask_keeps_a_reply_that_repeats_the_question(zmx_session):
     session = zmx_session(python("while True: print(input('> ') + '\\nover')"))
     assert session.ask("again", until="over") == "again"
 
 
+@pytest.mark.one_dialect
 def test_ask_skips_what_a_busy_program_prints_before_it_reads(zmx_session):
     session = zmx_session(BASH, extra_env={"PS1": "$ "})
     session.sendline("echo be''gun; sleep 2.4; echo old DONE")
@@ -84,6 +89,7 @@ def test_ask_skips_what_a_busy_program_prints_before_it_reads(zmx_session):
     assert session.ask("echo new DONE", until="DONE") == "new "
 
 
+@pytest.mark.one_dialect
 def test_submit_submits_exactly_once(start):
     session = start([*COMPOSER, "0"])
     for text, method in (("one\ntwo", "paste"), ("three", "type")):
@@ -91,6 +97,7 @@ def test_submit_submits_exactly_once(start):
         assert "submitted" not in session.expect(f"submitted {text.encode()}\n").before
 
 
+@pytest.mark.one_dialect
 def test_submit_repeats_only_the_key(start):
     session = start([*COMPOSER, "4"])
 
@@ -103,6 +110,7 @@ def test_submit_repeats_only_the_key(start):
     assert re.findall("submitted .*", session.history()) == ["submitted b'text'"]
 
 
+@pytest.mark.one_dialect
 def test_submit_is_one_unit_against_other_senders(recorded, meanwhile):
     session, so_far = recorded()
     for each in [meanwhile(session.submit, letter, pause=0.02, key="C-j") for letter in "abcd"]:
@@ -113,6 +121,7 @@ def test_submit_is_one_unit_against_other_senders(recorded, meanwhile):
 DIES_BEFORE_ENTER = "Session.connect(sys.argv[1]).submit('first\\nhalf', pause=25)"
 
 
+@pytest.mark.one_dialect
 def test_a_dead_process_draft_is_erased(start, script):
     session = start([*COMPOSER, "0"])
     other = script(DIES_BEFORE_ENTER, session.name)
@@ -122,6 +131,7 @@ def test_a_dead_process_draft_is_erased(start, script):
     assert session.expect(re.compile("submitted (.*)\n")).groups == ("b'second'",)
 
 
+@pytest.mark.one_dialect
 def test_a_draft_that_cannot_be_erased_stops_the_next_submit(recorded, script, tmp_path):
     session, so_far = recorded()
     other = script(DIES_BEFORE_ENTER, session.name)
@@ -187,12 +197,14 @@ def test_prompt_toolkit_takes_a_multi_line_prompt(zmx_session):
     assert "WARNING" not in session.expect("'first\\n第二'").before
 
 
+@pytest.mark.one_dialect
 def test_ask_keeps_the_reply_whatever_the_length_of_the_question(zmx_session):
     repl = zmx_session([sys.executable, "-q"], size=(24, 40))
     for length in range(25, 85):
         assert repl.ask(f"{length} #".ljust(length, "y"), until=">>> ") == str(length)
 
 
+@pytest.mark.one_dialect
 def test_ask_gives_the_replies_to_several_lines(shell, connect):
     shell.run("PS1='Z> '", 10)
     assert shell.ask("echo a\necho b", until="Z> ") == "a\nb"
@@ -200,6 +212,7 @@ def test_ask_gives_the_replies_to_several_lines(shell, connect):
 
 
 @pytest.mark.parametrize("argv", [BASH, ["dash"]], ids=["bash", "dash"])
+@pytest.mark.one_dialect
 def test_ask_waits_out_a_question_that_timed_out(zmx_session, argv):
     session = zmx_session(installed(argv), extra_env={"PS1": "$ "})
     with pytest.raises(WaitTimeout):

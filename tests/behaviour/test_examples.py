@@ -27,6 +27,7 @@ def test_the_repl_outlives_the_script_and_the_first_attach_shows_it(zmx, person)
     person("remember", sees="42")
 
 
+@pytest.mark.one_dialect
 def test_the_pexpect_script(zmx):
     assert (
         output_of(ROOT / "examples/from_pexpect.py") == "Logged in as Ada\nIt ended with code 0\n"
@@ -34,12 +35,14 @@ def test_the_pexpect_script(zmx):
     assert zmx.list() == []
 
 
+@pytest.mark.one_dialect
 def test_the_title_bot(zmx, tmp_path):
     shown = output_of(ROOT / "examples/title_bot.py", tmp_path / "turn.png")
     assert shown.endswith("Done: fix the failing test\n>\n")
     assert (tmp_path / "turn.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.one_dialect
 def test_the_worker_pool(zmx):
     report = output_of(ROOT / "examples/worker_pool.py")
     assert report.count("killed after 1000 lines; has all 30000, each once") == 3
@@ -47,6 +50,7 @@ def test_the_worker_pool(zmx):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.one_dialect
 def test_the_manual(zmx, page, tmp_path):
     """A page's blocks run in order, as one file."""
     source = "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text()))

@@ -4,10 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import zmxsession
 from harness import running
 
 
+@pytest.mark.one_dialect
 def test_a_failure_shows_the_screens_and_nothing_is_left(zmx, pytester):
     pytester.makepyfile("""
         from zmxsession import Session
@@ -38,6 +41,7 @@ def test_a_failure_shows_the_screens_and_nothing_is_left(zmx, pytester):
         assert (header["width"], "".join(event[2] for event in events)) == (120, text + "\r\n")
 
 
+@pytest.mark.one_dialect
 def test_a_place_that_cannot_be_written_costs_only_the_files(zmx, pytester):
     pytester.makepyfile("""
         def test_it(zmx_session):
