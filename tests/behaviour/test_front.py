@@ -355,6 +355,28 @@ def test_the_shells_marks_tell_an_odd_prompt_from_a_draft(zmx_session, connect, 
         connect(session.name).submit("two", timeout=0.3)
 
 
+COUNTS = python("for n in range(9, 99): print(input(f'Round {n}: enter a word ').upper())")
+
+
+def test_a_prompt_that_one_handle_has_seen_is_known_to_all(zmx_session, connect, person):
+    session = zmx_session(COUNTS)
+    assert session.ask("one", until="Round") == "ONE"
+    somebody = person(session.name, sees="Round 10")
+    assert connect(session.name).ask("two", until="Round", timeout=5) == "TWO"
+    session.wait_for("Round 11: enter a word")
+    somebody.types("half ")
+    session.wait_for("half")
+    with pytest.raises(InputRefused, match="draft"):
+        connect(session.name).submit("three", timeout=0.3)
+
+
+def test_the_prompt_that_ask_is_given_is_no_draft(zmx_session, person):
+    session = zmx_session(python("while True: print(2 * int(input('Enter a number ')))"))
+    session.wait_for("Enter a number")
+    person(session.name, sees="Enter a number").leaves()
+    assert session.ask("21", until="Enter a number ", timeout=5) == "42"
+
+
 @pytest.mark.skipif(not sshd.AVAILABLE, reason="sshd is not installed")
 def test_a_repl_behind_a_slow_ssh(zmx_session, connect, tmp_path):
     with sshd.Sshd(tmp_path / "host", delay=0.15) as server:

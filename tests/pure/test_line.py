@@ -14,6 +14,7 @@ HIDE = "\x1b[?25l"
 PROMPTS = [
     "", "$ ", "me@host:~/src$ ", "host% ", "(venv) me@host ~> ", ">>> ", "... ", "(gdb) ",
     "In [1]: ", "   ...: ", "sqlite> ", "Name: ", "Continue? [Y/n] ", "? ", "❯\xa0", "› ", "│ > ",
+    "→ ", "└─╼ ", "╰─ ",
     "  ┃  ", f"{BLUE}➜  src{PLAIN} ", f"(venv) {BLUE}➜  src git:(main) ✗{PLAIN} ",
 ]  # fmt: skip
 
@@ -22,7 +23,7 @@ def line_of(drawn, *, typed_on=True):
     emulator = Emulator((8, 70))
     drawn = drawn.replace("\n", "\r\n").replace("|", "\x1b7") + "\x1b8" * ("|" in drawn)
     emulator.feed(drawn.encode())
-    return read_line(take(emulator, True), typed_on=typed_on)
+    return read_line(take(emulator, True), typed_on=typed_on, is_prompt=lambda row: False)
 
 
 @pytest.mark.parametrize("prompt", PROMPTS)

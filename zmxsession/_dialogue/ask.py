@@ -79,14 +79,14 @@ class Asker:
     def _ask(self, text: bytes, until: tuple[Pattern, ...], deadline: Deadline) -> tuple[str, int]:
         earlier = ""
         with self._sender.file() as file, self._sender.turn(file, deadline) as turn:
-            prompt = self._await_prompt(turn, deadline)
+            prompt = self._await_prompt(turn, until, deadline)
             self._replied = False
             *lines, last = [text] if _pastes(text, prompt.view) else text.split(b"\n")
             as_input(text, prompt.view, paste=not lines)  # refuses before the first line has run
             asking = prompt
             for line in lines:
                 entered = self._enter(turn, line, asking, deadline)
-                asking = self._await_prompt(turn, deadline)
+                asking = self._await_prompt(turn, until, deadline)
                 earlier += self._reply_so_far(entered, asking.view)
             entered = self._enter(turn, last, asking, deadline)
         match, offset = self._reply(entered, until, deadline)
@@ -102,7 +102,7 @@ class Asker:
         reply = whole.removesuffix(row) if is_prompt else match.before
         return (earlier + _without_end_mark(reply)).strip("\n"), offset
 
-    def _await_prompt(self, turn: Turn, deadline: Deadline) -> _Prompt:
+    def _await_prompt(self, turn: Turn, until: tuple[Pattern, ...], deadline: Deadline) -> _Prompt:
         known = self._prompt
         # A program that has printed the same prompt again, and nothing since, is ready again.
         if (
@@ -113,7 +113,7 @@ class Asker:
             and known.view.modes == self._device.modes()
         ):
             return known
-        prompt = _Prompt(self._front.await_line(turn, deadline))
+        prompt = _Prompt(self._front.await_line(turn, deadline, prompts=until))
         self._prompt = prompt if prompt.view.prompt else None
         return prompt
 

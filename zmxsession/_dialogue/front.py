@@ -7,7 +7,7 @@ the emulator and the device, and a `View` weighs it. `await_line` waits on that,
 import functools
 import math
 import time
-from collections import deque
+from collections.abc import Container
 
 import attrs
 
@@ -34,7 +34,6 @@ _log = logger(__name__)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.0002, 0.05
 _ROUND_TRIP = 0.25  # how long another handle's input may be on its way behind a relay
 _MODE_SWITCHES = 64  # bytes that an editor may print behind its prompt
-_PROMPTS_KEPT = 16
 _ERASE_LEFT, _ERASE_RIGHT, _JOIN = b"\x15", b"\x0b", b"\x7f"  # Ctrl-U, Ctrl-K and Backspace
 _ERASE_WAIT = 2.0
 _MOST_LINES = 10_000
@@ -59,28 +58,40 @@ class Front:
         self._last: View | None = None
         self._last_since = 0.0  # when the last view was first seen
         self._last_ready: View | None = None
-        self._prompts: deque[str] = deque(maxlen=_PROMPTS_KEPT)  # seen on lines that were empty
         self._answered = -1  # the stamp of the last input that is known to have had its effect
         self._replied = -1  # the offset at which the reply to that input was complete
 
-    def look(self, deadline: Deadline) -> View:
-        """What is in front now. Some evidence counts only once it has held still, so look again."""
-        view = self._gather(self._sender.ledger(), deadline.at_least(1))
+    def look(self, deadline: Deadline, prompts: Container[object] = ()) -> View:
+        """What is in front now. Some evidence counts only once it has held still, so look again.
+
+        `prompts` are rows that the caller knows to be prompts.
+        """
+        ledger = self._sender.ledger()
+        view = self._gather(ledger, prompts, deadline.at_least(1))
         with self._lock:
             now, known = time.monotonic(), self._last_ready
             if view != self._last:
                 self._last, self._last_since = view, now
             familiar = known is not None and _likeness(known) == _likeness(view)
-            patience = view.patience(familiar=familiar, prompts_seen=bool(self._prompts))
+            patience = view.patience(familiar=familiar, prompts_seen=ledger.knows_prompts)
             if now - self._last_since < patience:
                 return view
             view = self._last_ready = attrs.evolve(view, ready=True)
             self._answered = view.stamp
-            if view.line and view.line.left.strip() and not view.line.has_draft:
-                self._learn(view.line.left)
+        row = view.line.left if view.line and not view.line.has_draft else ""
+        if row.strip() and not ledger.knows_prompt(row):
+            with self._sender.file() as file:
+                Ledger(file).prompt_seen(row)
         return view
 
-    def await_line(self, turn: Turn, deadline: Deadline, *, adding: bool = False) -> View:
+    def await_line(
+        self,
+        turn: Turn,
+        deadline: Deadline,
+        *,
+        adding: bool = False,
+        prompts: Container[object] = (),
+    ) -> View:
         """Wait until the program is ready for a line, and the line is empty.
 
         With `adding`, the line may hold text that was sent through this library, and an editor may
@@ -90,7 +101,7 @@ class Front:
         limit = Deadline(TIMEOUT) if endless else deadline
         pause = _FIRST_PAUSE
         while True:
-            view = self.look(limit)
+            view = self.look(limit, prompts)
             if view.ready and turn.ledger.draft_lines and not turn.touched:
                 self._take_back(turn, view, limit)
                 continue
@@ -104,7 +115,8 @@ class Front:
 
     def line(self, deadline: Deadline) -> Line | None:
         """The line as the screen shows it now, with whatever has been typed on it."""
-        return read_line(self._poller.screen(deadline), typed_on=True, prompts=tuple(self._prompts))
+        screen, ledger = self._poller.screen(deadline), self._sender.ledger()
+        return read_line(screen, typed_on=True, is_prompt=ledger.knows_prompt)
 
     def line_changes(self, line: Line | None, deadline: Deadline) -> bool:
         """Wait until the line is another than `line`. Returns False at the deadline."""
@@ -149,7 +161,7 @@ class Front:
             if turn.ledger.draft_lines and (view := self.look(deadline)).ready:
                 self._take_back(turn, view, deadline)
 
-    def _gather(self, ledger: Ledger, deadline: Deadline) -> View:
+    def _gather(self, ledger: Ledger, prompts: Container[object], deadline: Deadline) -> View:
         reader, device = self._reader, self._device
         reader.check()
         if ledger.stamp != self._answered:
@@ -179,7 +191,11 @@ class Front:
             stopped=bool(group and watching is None and processes.is_stopped(group)),
             pending=bool(unread) or (group, modes) != (device.foreground(), device.modes()),
             stage=shell.stage,
-            line=read_line(screen, typed_on=typed_on, prompts=tuple(self._prompts)),
+            line=read_line(
+                screen,
+                typed_on=typed_on,
+                is_prompt=lambda row: row in prompts or ledger.knows_prompt(row),
+            ),
             blank=not screen.text.strip(),
             full_screen=screen.alternate,
             bracketed=bracketed,
@@ -204,10 +220,6 @@ class Front:
             return False
         after, end = self._tape.read(shell.offset, _MODE_SWITCHES)
         return after is not None and end >= self._reader.output.end and not escapes.strip(after)
-
-    def _learn(self, prompt: str) -> None:
-        if prompt not in self._prompts:
-            self._prompts.append(prompt)
 
     def _pause(self, period: Deadline) -> None:
         self._reader.wait(lambda: self._reader.over, period)

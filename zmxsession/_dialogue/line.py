@@ -7,25 +7,28 @@ back by itself. If so, whatever is not clearly a prompt counts as a draft.
 
 import itertools
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Sequence
 
 import attrs
 
 from .._screen.cells import Cell
-from .._screen.screen import Screen
+from .._screen.screen import Screen, cells_of
 
+# Besides these, themes end a prompt with arrows, line ends, triangles, dingbats and private glyphs.
 _SIGNS = "$#%>❯›»λ"
+_ORNAMENTS = r"\u2190-\u21ff\u2500\u2574-\u257f\u25b6-\u25bb\u2700-\u27ff\ue000-\uf8ff"
 _EDGES = "│┃"
 
-_SIGN_PROMPT = re.compile(rf".*?[{_SIGNS}]+ +| *[{_EDGES}] +")  # "~/src$ ", "> ", the side of a box
+# "└─╼ ", "~/src$ ", "> ", or the side of a box
+_SIGN_PROMPT = re.compile(rf"[^\w ]*[{_ORNAMENTS}] $|.*?[{_SIGNS}]+ +| *[{_EDGES}] +")
 _WORD_PROMPT = re.compile(r".*?[:?)\]] +([(\[].*?[)\]][:?]? +)?| *\.\.\. +|.*[$#>❯›:?]$")
-_PROMPT_END = re.compile(rf"([{_SIGNS}{_EDGES}:?)\]] +|[$#>❯›:?]|^ *\.\.\. +)$")
+_PROMPT_END = re.compile(rf"([{_SIGNS}{_ORNAMENTS}{_EDGES}:?)\]] +|[$#>❯›:?]|^ *\.\.\. +)$")
 _BOX_PROMPT = re.compile(rf"[ {_EDGES}]*[>❯›]( |$)")
 _SECOND_PROMPT = re.compile(
     r"(?:(?:\w*quote|heredocd?|for|while|if|then|else|case|cmd\w+|pipe|subsh|cursh|function) ?)*> "
 )
 _BOX_TEXT = re.compile(rf" *[>❯›{_EDGES}] +\S.*\S$")
-_ORNAMENT = re.compile(r"[\u2700-\u27bf\ue000-\uf8ff] +$")  # as themes end a prompt with
+_ORNAMENT = re.compile(rf"[{_ORNAMENTS}] +$")
 _MARGIN = re.compile(rf"[ {_EDGES}]+")
 
 _GREYS = frozenset({8, 59, 102, 145, *range(239, 251)})  # of the 256-colour palette
@@ -59,32 +62,33 @@ class Line:
         return bool(_BOX_PROMPT.match(self.left) or _MARGIN.match(self.left))
 
 
-def read_line(screen: Screen, *, typed_on: bool, prompts: Container[str] = ()) -> Line | None:
+def read_line(screen: Screen, *, typed_on: bool, is_prompt: Callable[[str], bool]) -> Line | None:
     """The line at the text cursor, or None if the screen has no text cursor.
 
-    `typed_on` says whether anybody can have typed on it. `prompts` were seen on empty lines before.
+    `typed_on` says whether anybody can have typed on it. `is_prompt` tells a row that is known
+    to hold a prompt and nothing else.
     """
     if not (place := _text_cursor(screen)):
         return None
     row, column, shown = place
-    cells = _row(screen, row)
+    cells = cells_of(screen, row)
     left = _text(cells[:column])
     wrapped = typed_on and row > 0 and column == 0 and screen.cell(row - 1, -1).text != " "
     above = wrapped or _earlier_rows(screen, row, left)
+    known = is_prompt(left)
     if above:
         prompt = left[: len(left) - len(left.lstrip(" " + _EDGES))]
-    elif left in prompts or (
-        not typed_on and _PROMPT_END.search(left) and not _BOX_TEXT.match(left)
-    ):
+    elif known or (not typed_on and _PROMPT_END.search(left) and not _BOX_TEXT.match(left)):
         prompt = left
     elif typed_on:
-        prompt = _prompt(left, cells[:column])
+        starts = (left[: blank.end()] for blank in re.finditer(" ", left))
+        prompt = next(filter(is_prompt, starts), "") or _prompt(left, cells[:column])
     else:
         found = None if left.endswith(" ") else _SIGN_PROMPT.match(left)
         prompt = found[0] if found else left
     typed = left[len(prompt) :] if left.strip() else ""
     right = _typed_text(cells[column:]) if typed_on or not shown else ""
-    if not (typed or typed_on or _PROMPT_END.search(prompt)) or not prompt.strip():
+    if not (known or typed or typed_on or _PROMPT_END.search(prompt)) or not prompt.strip():
         prompt = ""
     return Line(left, prompt, typed, right, above, _is_second_prompt(prompt, screen.lines[:row]))
 
@@ -96,26 +100,22 @@ def _text_cursor(screen: Screen) -> tuple[int, int, bool] | None:
         return row, column, True
     # Many programs hide the terminal's cursor, and draw their own as one inverted cell.
     for at in reversed(range(screen.size[0])):
-        inverted = [place for place, cell in enumerate(_row(screen, at)) if cell.inverse]
+        inverted = [place for place, cell in enumerate(cells_of(screen, at)) if cell.inverse]
         if len(inverted) == 1:
             return at, inverted[0], True
-    if _SIGN_PROMPT.match(_text(_row(screen, row)[:column])):
+    if _SIGN_PROMPT.match(_text(cells_of(screen, row)[:column])):
         return row, column, False
     for at in reversed(range(len(screen.lines))):
-        if found := _BOX_PROMPT.match(_text(_row(screen, at))):
+        if found := _BOX_PROMPT.match(_text(cells_of(screen, at))):
             return at, found.end(), False
     return None
 
 
-def _row(screen: Screen, row: int) -> list[Cell]:
-    return [screen.cell(row, column) for column in range(screen.size[1])]
-
-
-def _text(cells: list[Cell]) -> str:
+def _text(cells: Sequence[Cell]) -> str:
     return "".join(cell.text for cell in cells).replace("\xa0", " ")
 
 
-def _prompt(left: str, cells: list[Cell]) -> str:
+def _prompt(left: str, cells: Sequence[Cell]) -> str:
     """The shortest start of the row that could be a prompt, so that no draft hides in it."""
     coloured = [at for at, cell in enumerate(cells) if cell.fg is not None and cell.text.strip()]
     themed = _text(cells[: coloured[-1] + 2]) if coloured else ""
@@ -127,7 +127,7 @@ def _prompt(left: str, cells: list[Cell]) -> str:
     return max(found[0] if found else "", themed if themed.endswith(" ") else "", key=len)
 
 
-def _typed_text(cells: list[Cell]) -> str:
+def _typed_text(cells: Sequence[Cell]) -> str:
     """The text from the cursor on, unless it is a placeholder, a suggestion or a right prompt."""
     if len(cells) > 1 and cells[0].inverse and _is_faint(cells[1]) and cells[1].text.strip():
         return ""  # a drawn cursor on a placeholder's first letter
@@ -163,5 +163,5 @@ def _earlier_rows(screen: Screen, row: int, left: str) -> bool:
         if not above.startswith(margin[:2]):
             break
     # A box may have only an edge, and no prompt.
-    above = _text(_row(screen, row - 1))
+    above = _text(cells_of(screen, row - 1))
     return bool(margin.strip() and above.startswith(margin) and above[len(margin) :][:2].strip())

@@ -4,6 +4,7 @@ A sender can die at any moment, so what might happen is written down before it i
 did happen afterwards. The fields are read anywhere, and changed only by the methods here.
 """
 
+import binascii
 import os
 import struct
 import time
@@ -16,15 +17,25 @@ from .keys import PASTE_END
 _STATE = struct.Struct("<IIIII??????HI")
 _TOKEN_AT = 32  # changed without the lock, by whoever interrupts
 _TOKEN_SIZE = 8
-_SIZE = _TOKEN_AT + _TOKEN_SIZE
+_PROMPTS = struct.Struct("<16I")  # checksums, the newest first
+_PROMPTS_AT = _TOKEN_AT + _TOKEN_SIZE  # changed without the lock: to forget a prompt does no harm
+_SIZE = _PROMPTS_AT + _PROMPTS.size
 
 _TICK = 10_000  # nanoseconds: no two inputs come closer, and the count wraps after 12 hours
 _TICKS = 1 << 32
 _LONGEST_LINE = 0xFFFF
+_DIGITS = b"0123456789"
 
 
 def _now() -> int:
     return time.monotonic_ns() // _TICK % _TICKS
+
+
+def _checksum(prompt: str) -> int:
+    """Digits are left out, since many prompts show the time or a count. Typed ones come last."""
+    data = prompt.encode(errors="replace")
+    stem = data.rstrip(_DIGITS)
+    return binascii.crc32(stem.translate(None, _DIGITS) + data[len(stem) :]) or 1
 
 
 class Ledger:
@@ -47,7 +58,8 @@ class Ledger:
     def __init__(self, file: FileIO) -> None:
         self._file = file
         data = os.pread(file.fileno(), _SIZE, 0).ljust(_SIZE, b"\0")
-        self.interrupt = data[_TOKEN_AT:]
+        self.interrupt = data[_TOKEN_AT:_PROMPTS_AT]
+        self._prompts = _PROMPTS.unpack_from(data, _PROMPTS_AT)
         (
             self.queued, self.in_socket, self.canonical_line, self.before_cr, self.draft_lines,
             self.enter_pressed, self.writing, self.paste_open, self.paste_end_unread,
@@ -63,6 +75,19 @@ class Ledger:
     def interrupted(self) -> bool:
         """Whether `signal_interrupt` was called since this reading."""
         return os.pread(self._file.fileno(), _TOKEN_SIZE, _TOKEN_AT) not in (self.interrupt, b"")
+
+    # The prompts that any handle has seen on an empty line
+
+    @property
+    def knows_prompts(self) -> bool:
+        return any(self._prompts)
+
+    def knows_prompt(self, row: str) -> bool:
+        return _checksum(row) in self._prompts
+
+    def prompt_seen(self, row: str) -> None:
+        self._prompts = (_checksum(row), *self._prompts[:-1])
+        os.pwrite(self._file.fileno(), _PROMPTS.pack(*self._prompts), _PROMPTS_AT)
 
     # One piece of an input
 

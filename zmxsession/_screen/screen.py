@@ -101,6 +101,10 @@ class Screen:
         return Drawing(self._frame.grid, self.cursor if self.cursor_visible else None)
 
 
+def cells_of(screen: Screen, row: int) -> Sequence[Cell]:
+    return screen._frame.grid.rows[row]
+
+
 def appearance(screen: Screen, ignore: Sequence[Pattern] = ()) -> object:
     """A value to compare: it changes with the text and styles that `ignore` does not match."""
     return finding.appearance(screen.lines, screen._frame, screen.cursor, ignore)
