@@ -16,6 +16,8 @@ pytestmark = pytest.mark.one_dialect
 
 REPL = [sys.executable, "-ISq"]
 SHOUTS = python("while True: print(input('> ').upper())")
+ECHOES = python("while True: print(input('> '))")
+EDITS = python("import readline\nwhile True: print(input('> '))")
 PROMPT = {"PS1": "$ "}
 
 
@@ -109,19 +111,36 @@ def test_a_call_goes_ahead_once_the_person_has_entered_their_line(
     assert asked.result() == "42"
 
 
-def test_keys_that_a_person_types_during_the_pause_are_not_submitted(
-    zmx_session, person, meanwhile
+@pytest.mark.parametrize("text", ["'ours'", f"'ours{' and more' * 20}'"], ids=["short", "wrapped"])
+@pytest.mark.parametrize("argv", [EDITS, ECHOES], ids=["editor", "canonical"])
+def test_a_submit_gives_way_to_a_person_who_types_during_its_pause(
+    zmx_session, person, meanwhile, argv, text
 ):
-    session = zmx_session(SHOUTS)
+    session = zmx_session(argv)
     session.wait_for(">")
     somebody = person(session.name, sees=">")
-    submitted = meanwhile(session.submit, "ours", pause=1.5)
-    somebody.sees("ours")
-    somebody.types(" theirs")
+    submitted = meanwhile(session.submit, text, pause=1.5)
+    session.wait_for(text)
+    somebody.types("'the")
+    session.wait_for(re.compile(r"(?m)^(> )?'the\Z"))
+    somebody.types("irs'\r")
+    submitted.result()
+    session.expect("\n'theirs'\n> ")
+    session.expect(f"\n{text}\n> ")
+
+
+def test_enter_is_not_pressed_on_what_a_person_put_in_place_of_the_text(
+    zmx_session, person, meanwhile
+):
+    session = zmx_session(REPL)
+    session.wait_for(">")
+    somebody = person(session.name, sees=">")
+    submitted = meanwhile(session.submit, "'ours'", pause=1.5)
+    session.wait_for("ours")
+    session.wait_idle(0.2)
+    somebody.types("\x15'mine'")
     assert isinstance(submitted.exception(), DeliveryUnknown)
-    with pytest.raises(InputRefused, match="draft"):
-        session.submit("next", timeout=0.3)
-    assert session.screen().text == "> ours theirs"
+    assert session.screen().text == ">>> 'mine'"
 
 
 def test_a_paste_goes_on_from_the_librarys_own_text(zmx_session, connect, person):
@@ -322,8 +341,8 @@ def test_ask_leaves_out_what_fish_draws_before_its_prompt(zmx_session):
     assert fish.ask("echo a\necho b", until="F> ") == "a\nb"
 
 
-@pytest.mark.parametrize("argv", [REPL, SHOUTS], ids=["editor", "canonical"])
-def test_a_key_that_arrives_just_ahead_of_a_question_is_not_entered(
+@pytest.mark.parametrize("argv", [EDITS, ECHOES], ids=["editor", "canonical"])
+def test_a_question_gives_way_to_a_key_that_arrives_just_ahead_of_it(
     zmx_session, person, monkeypatch, argv
 ):
     session = zmx_session(argv)
@@ -337,10 +356,11 @@ def test_a_key_that_arrives_just_ahead_of_a_question_is_not_entered(
         session.wait_for("> -")
         type_draft(turn, data)
 
-    monkeypatch.setattr(Turn, "type_draft", overtaken)
-    with pytest.raises(DeliveryUnknown, match="somebody typed"):
-        session.ask("20", until="> ")
-    assert session.wait_idle(0.1).text.endswith("> -20")
+    with monkeypatch.context() as patch, pytest.raises(InputRefused, match="draft"):
+        patch.setattr(Turn, "type_draft", overtaken)
+        session.ask("20", until="> ", timeout=1)
+    somebody.types("1\r")
+    session.wait_for("> -1\n-1\n")
 
 
 def test_the_shells_marks_tell_an_odd_prompt_from_a_draft(zmx_session, connect, person):

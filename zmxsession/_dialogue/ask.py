@@ -81,14 +81,15 @@ class Asker:
         with self._sender.file() as file, self._sender.turn(file, deadline) as turn:
             prompt = self._await_prompt(turn, until, deadline)
             self._replied = False
-            *lines, last = [text] if _pastes(text, prompt.view) else text.split(b"\n")
-            as_input(text, prompt.view, paste=not lines)  # refuses before the first line has run
-            asking = prompt
-            for line in lines:
-                entered = self._enter(turn, line, asking, deadline)
+            lines = [text] if _pastes(text, prompt.view) else text.split(b"\n")
+            as_input(
+                text, prompt.view, paste=len(lines) == 1
+            )  # refuses before the first line has run
+            entered = self._enter(turn, lines[0], prompt, until, deadline)
+            for line in lines[1:]:
                 asking = self._await_prompt(turn, until, deadline)
                 earlier += self._reply_so_far(entered, asking.view)
-            entered = self._enter(turn, last, asking, deadline)
+                entered = self._enter(turn, line, asking, until, deadline)
         match, offset = self._reply(entered, until, deadline)
         self._front.answered(turn, offset)
         self._replied = True
@@ -122,7 +123,22 @@ class Asker:
         row = output[max(output.rfind(b"\n"), output.rfind(b"\r")) + 1 :]
         return escapes.strip(row).decode(errors="replace")
 
-    def _enter(self, turn: Turn, text: bytes, prompt: _Prompt, deadline: Deadline) -> _Entered:
+    def _enter(
+        self,
+        turn: Turn,
+        text: bytes,
+        prompt: _Prompt,
+        until: tuple[Pattern, ...],
+        deadline: Deadline,
+    ) -> _Entered:
+        """Enter one line. It gives way to a person who begins to type at the same moment."""
+        has_begun = turn.touched
+        while not (entered := self._try(turn, text, prompt, deadline)):
+            turn.touched = has_begun
+            prompt = self._await_prompt(turn, until, deadline)
+        return entered
+
+    def _try(self, turn: Turn, text: bytes, prompt: _Prompt, deadline: Deadline) -> _Entered | None:
         reader, device, view = self._reader, self._device, prompt.view
         data = as_input(text, view, paste=_pastes(text, view))
         start = offset = reader.output.end
@@ -137,8 +153,8 @@ class Asker:
             offset = self._await_drawing(turn, text, start, view, deadline)
             echo, _ = self._tape.read(start, len(text) + 1)
             prompt.echoes_plainly = view.quotes and len(text) > 1 and echo == text
-            if shared:
-                self._front.check_typed(turn, text, view, deadline.at_least(1))
+            if shared and not self._front.drafts.guard(turn, text, view, 0, deadline.at_least(1)):
+                return None
             turn.enter_draft(b"\r")
             turn.ledger.draft_gone()
         if not view.modes or not view.modes.canonical:

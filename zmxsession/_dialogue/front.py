@@ -25,7 +25,8 @@ from .._output import escapes
 from .._output.reader import Reader
 from .._output.tape import Tape
 from .._screen.poller import Poller
-from .line import Line, read_line
+from .drafts import Drafts, is_ours
+from .line import read_line
 from .marks import ShellMarks, ShellState, Stage
 from .view import View
 
@@ -34,9 +35,6 @@ _log = logger(__name__)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.0002, 0.05
 _ROUND_TRIP = 0.25  # how long another handle's input may be on its way behind a relay
 _MODE_SWITCHES = 64  # bytes that an editor may print behind its prompt
-_ERASE_LEFT, _ERASE_RIGHT, _JOIN = b"\x15", b"\x0b", b"\x7f"  # Ctrl-U, Ctrl-K and Backspace
-_ERASE_WAIT = 2.0
-_MOST_LINES = 10_000
 
 
 class Front:
@@ -54,6 +52,7 @@ class Front:
     ) -> None:
         self._reader, self._device, self._poller, self._sender = reader, device, poller, sender
         self._tape, self._marks, self._program = tape, marks, program
+        self.drafts = Drafts(reader, device, poller)
         self._lock = Lock()
         self._last: View | None = None
         self._last_since = 0.0  # when the last view was first seen
@@ -112,25 +111,6 @@ class Front:
                 raise self.refusal(view, limit)
             turn.stand_aside(functools.partial(self._pause, limit.within(pause)), limit)
             pause = min(pause * 1.5, _LONGEST_PAUSE)
-
-    def line(self, deadline: Deadline) -> Line | None:
-        """The line as the screen shows it now, with whatever has been typed on it."""
-        screen, ledger = self._poller.screen(deadline), self._sender.ledger()
-        return read_line(screen, typed_on=True, is_prompt=ledger.knows_prompt)
-
-    def line_changes(self, line: Line | None, deadline: Deadline) -> bool:
-        """Wait until the line is another than `line`. Returns False at the deadline."""
-        return any(self.line(deadline.at_least(1)) != line for _ in self._poller.watch(deadline))
-
-    def check_typed(self, turn: Turn, text: bytes, before: View, deadline: Deadline) -> None:
-        """Call before Enter: a person's keys may have joined the text since the line was empty."""
-        line, ours = self.line(deadline), text.decode(errors="replace").strip()
-        if not (line and before.line and ours):
-            return
-        shown = line.left.removeprefix(before.line.left)
-        if ours in shown and ours not in (shown.strip(), line.before.strip()):
-            turn.ledger.draft_gone()  # it is theirs now, and must not be erased
-            raise InputRefused("somebody typed on the same line, so it was not entered")
 
     def refusal(self, view: View, deadline: Deadline) -> InputRefused:
         if view.never and view.empty and not view.full_screen:
@@ -225,36 +205,8 @@ class Front:
         self._reader.wait(lambda: self._reader.over, period)
 
     def _take_back(self, turn: Turn, view: View, deadline: Deadline) -> None:
-        ledger = turn.ledger
-        if view.person_may_have_typed and not (view.line and _is_ours(view.line, ledger)):
-            _log.debug("a person has dealt with the text that was never entered")
-            ledger.draft_gone()
-            return
-        _log.debug("erasing %d lines that were never entered", ledger.draft_lines)
-        line = self.line(deadline)
-        if line and line.boxed and line.has_draft and not view.canonical:
-            erased = self._erase_box(turn, deadline)
-        else:
-            presses = 1 if view.canonical else 2 * min(ledger.draft_lines, _MOST_LINES) - 1
-            turn.write_aside(_ERASE_LEFT * presses)
-            unseen = view.canonical or ledger.enter_pressed or (view.prompt and view.empty)
-            erased = bool(unseen) or self.line_changes(line, deadline.within(_ERASE_WAIT))
-        if not erased:
-            raise InputRefused(
-                "an earlier text was typed but never submitted, and Ctrl-U did not visibly erase "
-                "it: look at the screen, then call interrupt(), or press C-u or Enter"
-            )
-        ledger.draft_gone()
+        self.drafts.erase_abandoned(turn, view, deadline)
         self.answered(turn)
-
-    def _erase_box(self, turn: Turn, deadline: Deadline) -> bool:
-        """No key empties every agent's box, so each is chosen by what is still there."""
-        while (line := self.line(deadline)) and line.has_draft and not deadline.expired:
-            before = self._poller.screen(deadline)
-            turn.write_aside(_ERASE_LEFT if line.before else _ERASE_RIGHT if line.after else _JOIN)
-            if all(screen == before for screen in self._poller.watch(deadline.within(_ERASE_WAIT))):
-                return False
-        return not deadline.expired
 
 
 def _likeness(view: View) -> tuple[object, ...]:
@@ -267,15 +219,4 @@ def _takes_line(view: View, ledger: Ledger, adding: bool) -> bool:
         return view.empty and (view.is_program or bool(view.prompt) or not view.full_screen)
     if view.empty or not view.line:
         return True
-    return ledger.line_open and (not view.person_may_have_typed or _is_ours(view.line, ledger))
-
-
-def _is_ours(line: Line, ledger: Ledger) -> bool:
-    """Whether the draft is what this library last typed. The text is not stored, only its size."""
-    if line.after or not (line.before or line.above):
-        return False
-    if line.before.startswith("[") and line.before.rstrip().endswith("]"):
-        return True  # "[Pasted text]"
-    size, left = len(line.before.encode()), line.left.encode()
-    wrapped = (line.above or not line.prompt) and size <= ledger.last_line
-    return wrapped or ledger.last_line in (size, len(left))
+    return ledger.line_open and (not view.person_may_have_typed or is_ours(view.line, ledger))

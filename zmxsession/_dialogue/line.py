@@ -18,6 +18,7 @@ from .._screen.screen import Screen, cells_of
 _SIGNS = "$#%>❯›»λ"
 _ORNAMENTS = r"\u2190-\u21ff\u2500\u2574-\u257f\u25b6-\u25bb\u2700-\u27ff\ue000-\uf8ff"
 _EDGES = "│┃"
+_PADDING = " \t\n" + _EDGES
 
 # "└─╼ ", "~/src$ ", "> ", or the side of a box
 _SIGN_PROMPT = re.compile(rf"[^\w ]*[{_ORNAMENTS}] $|.*?[{_SIGNS}]+ +| *[{_EDGES}] +")
@@ -31,6 +32,9 @@ _BOX_TEXT = re.compile(rf" *[>❯›{_EDGES}] +\S.*\S$")
 _ORNAMENT = re.compile(rf"[{_ORNAMENTS}] +$")
 _MARGIN = re.compile(rf"[ {_EDGES}]+")
 
+#: What an agent shows in place of a long paste.
+PASTED = re.compile(r"\[Pasted [^\]]*\] ?")
+
 _GREYS = frozenset({8, 59, 102, 145, *range(239, 251)})  # of the 256-colour palette
 _GREY_LEVELS = range(0x48, 0xC0)  # darker is text on a light theme, and lighter on a dark one
 _GREY_TINT = 0x30
@@ -40,6 +44,7 @@ _GREY_TINT = 0x30
 class Line:
     """The row that the text cursor is on."""
 
+    row: int = attrs.field(eq=False)
     #: All that is to the left of the cursor.
     left: str
     #: The start of that, or "" if no prompt is recognised.
@@ -73,7 +78,7 @@ def read_line(screen: Screen, *, typed_on: bool, is_prompt: Callable[[str], bool
     row, column, shown = place
     cells = cells_of(screen, row)
     left = _text(cells[:column])
-    wrapped = typed_on and row > 0 and column == 0 and screen.cell(row - 1, -1).text != " "
+    wrapped = typed_on and row > 0 and column == 0 and _is_full(screen, row - 1)
     above = wrapped or _earlier_rows(screen, row, left)
     known = is_prompt(left)
     if above:
@@ -90,7 +95,42 @@ def read_line(screen: Screen, *, typed_on: bool, is_prompt: Callable[[str], bool
     right = _typed_text(cells[column:]) if typed_on or not shown else ""
     if not (known or typed or typed_on or _PROMPT_END.search(prompt)) or not prompt.strip():
         prompt = ""
-    return Line(left, prompt, typed, right, above, _is_second_prompt(prompt, screen.lines[:row]))
+    return Line(
+        row, left, prompt, typed, right, above, _is_second_prompt(prompt, screen.lines[:row])
+    )
+
+
+def strays(text: str, prompt: str, screen: Screen, line: Line | None) -> str | None:
+    """What else was typed around `text`; None unless that is behind `prompt`, at the cursor.
+
+    An editor wraps, indents and frames a text, so blanks and edges are passed over.
+    """
+    if not line:
+        return None
+    rows = (*screen.lines, *[""] * line.row)[: line.row]
+    shown = "\n".join((*rows, line.left)).replace("\xa0", " ")
+    if (pasted := PASTED.search(line.before)) and pasted[0].strip() not in text:
+        text = pasted[0]
+    places = [at for at, character in enumerate(shown) if character not in _PADDING]
+    packed = "".join(character for character in text if character not in _PADDING)
+    first = "".join(shown[at] for at in places).rfind(packed)
+    if first < 0 or not packed:
+        return None
+    ahead, behind = shown[: places[first]], shown[places[first + len(packed) - 1] + 1 :]
+    ahead, (blanks, _, end) = ahead.rpartition("\n")[2], text.partition(text.strip())
+    if "\n" in behind:  # the cursor has gone on to the next row
+        rest, _, last = behind.partition("\n")
+        if (
+            rest.strip(_PADDING)
+            or "\n" in last
+            or not ("\n" in end or _is_full(screen, line.row - 1))
+        ):
+            return None
+        behind = line.before
+    if not ahead.startswith(prompt):
+        return None
+    keys = ahead[len(prompt) :].removesuffix(blanks) + behind.removeprefix(end.rpartition("\n")[2])
+    return keys if keys.strip() else ""
 
 
 def _text_cursor(screen: Screen) -> tuple[int, int, bool] | None:
@@ -109,6 +149,10 @@ def _text_cursor(screen: Screen) -> tuple[int, int, bool] | None:
         if found := _BOX_PROMPT.match(_text(cells_of(screen, at))):
             return at, found.end(), False
     return None
+
+
+def _is_full(screen: Screen, row: int) -> bool:
+    return screen.cell(row, -1).text != " "
 
 
 def _text(cells: Sequence[Cell]) -> str:

@@ -65,6 +65,7 @@ def _check_modes(view: View, device: Device) -> None:
 class Submitter:
     def __init__(self, reader: Reader, device: Device, sender: Sender, front: Front) -> None:
         self._reader, self._device, self._sender, self._front = reader, device, sender, front
+        self._drafts = front.drafts
 
     def paste(self, text: bytes, deadline: Deadline) -> None:
         with self._sender.file() as file, self._sender.turn(file, deadline) as turn:
@@ -84,20 +85,16 @@ class Submitter:
     ) -> None:
         """`key` gives the key's bytes, which depend on the modes of a program that is ready."""
         with self._sender.file() as file, self._sender.turn(file, deadline) as turn:
-            view = self._front.await_line(turn, deadline, adding=not text)
-            turn.type_draft(as_input(text, view, paste=paste))
-            self._let_it_in(turn, pause)
-            _check_modes(view, self._device)
-            typed = self._typed_line(turn, text, view, deadline)
+            view = self._type(turn, text, paste, pause, deadline)
+            typed = self._drafts.line(turn, deadline) if text and view.is_box else None
             for attempt in range(attempts):
                 turn.enter_draft(press := key())
                 if confirm:
                     taken = self._is_confirmed(turn, pause, confirm)
+                elif typed and typed.boxed and typed.has_draft and press.startswith(b"\r"):
+                    taken = self._leaves_box(turn, typed, _BOX_WAIT * 2**attempt, deadline)
                 else:
-                    wait = _BOX_WAIT * 2**attempt
-                    taken = not (typed and press.startswith(b"\r")) or self._leaves_box(
-                        typed, wait, deadline
-                    )
+                    taken = True
                 if taken:
                     turn.ledger.draft_gone()
                     break
@@ -110,35 +107,35 @@ class Submitter:
             if view.canonical and not view.watching and confirm is None:
                 await_reading(turn, view, self._reader, self._device, deadline)
 
-    def _let_it_in(self, turn: Turn, pause: float) -> None:
-        """A key that comes in the same read as the text, or right after it, is taken for text."""
+    def _type(self, turn: Turn, text: bytes, paste: bool, pause: float, deadline: Deadline) -> View:
+        """Get the text alone onto the line. Returns the view from before it."""
+        while True:
+            view = self._front.await_line(turn, deadline, adding=not text)
+            turn.type_draft(as_input(text, view, paste=paste))
+            # A key that comes in the same read as the text, or right after it, is taken for text.
+            turn.drain()
+            if text and view.is_box:
+                self._drafts.line_changes(turn, view.line, deadline.within(_BOX_WAIT))
+            if self._drafts.guard(turn, text, view, pause, deadline):
+                turn.check_interrupt()
+                _check_modes(view, self._device)
+                return view
+
+    def _is_confirmed(self, turn: Turn, pause: float, confirm: Callable[[], object]) -> bool:
         turn.drain()
         self._reader.wait(lambda: self._reader.closed, Deadline(pause))
         turn.check_interrupt()
-
-    def _is_confirmed(self, turn: Turn, pause: float, confirm: Callable[[], object]) -> bool:
-        self._let_it_in(turn, pause)
         with contextlib.suppress(WaitTimeout):  # as from a wait_for() in the callback
             return bool(confirm())
         return False
 
-    def _typed_line(self, turn: Turn, text: bytes, view: View, deadline: Deadline) -> Line | None:
-        """Check the line before its Enter. Returns it if it is a box that shows the text."""
-        may_be_box = text and view.bracketed and not view.quotes and not view.canonical
-        if may_be_box and view.line and view.line.boxed:
-            self._front.line_changes(view.line, deadline.within(_BOX_WAIT))
-        if self._device.may_have_had_person():
-            self._reader.sync(deadline)
-            self._front.check_typed(turn, text, view, deadline)
-        line = self._front.line(deadline) if may_be_box else None
-        return line if line and line.boxed and line.has_draft else None
-
-    def _leaves_box(self, typed: Line, wait: float, deadline: Deadline) -> bool:
+    def _leaves_box(self, turn: Turn, typed: Line, wait: float, deadline: Deadline) -> bool:
         """An agent that is starting can take text, and yet ignore Enter."""
-        while not self._front.line_changes(typed, deadline.within(wait)) and not self._reader.over:
+        drafts = self._drafts
+        while not (drafts.line_changes(turn, typed, deadline.within(wait)) or self._reader.over):
             if deadline.expired:
                 raise WaitTimeout(f"the text did not leave the input box in {deadline}")
             view = self._front.look(deadline)
             if not view.pending and view.watching is not False:  # else it may yet get to the key
-                return self._front.line(deadline) != typed
+                return drafts.line(turn, deadline) != typed
         return True

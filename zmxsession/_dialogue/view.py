@@ -106,6 +106,12 @@ class View:
         return self.line.prompt if self.line else ""
 
     @property
+    def is_box(self) -> bool:
+        """Whether the line is in an input box such as agents draw."""
+        has_own_editor = self.bracketed and not self.quotes and not self.canonical
+        return has_own_editor and bool(self.line and self.line.boxed)
+
+    @property
     def empty(self) -> bool:
         if not self.line or (self.full_screen and not self.prompt):
             return True  # an editor's page is no input line, so what is on it is no draft

@@ -177,6 +177,11 @@ class Ledger:
         """Saved with the key that enters it."""
         self.enter_pressed = True
 
+    def draft_left_to_person(self) -> None:
+        """Whatever is on the line now is theirs, even if we typed it for them."""
+        self.last_line = 0
+        self.draft_gone()
+
     def draft_gone(self) -> None:
         self.draft_lines = 0
         self._save()

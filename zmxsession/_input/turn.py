@@ -154,6 +154,10 @@ class Turn:
         self.drain()
         self.touched, self.acknowledged = before
 
+    def start_again(self) -> None:
+        """Call once all of the caller's input has been taken back."""
+        self.touched, self.acknowledged = False, 0
+
     def stand_aside(self, pause: Callable[[], object], deadline: Deadline) -> None:
         """Let others send during `pause()`, unless an input of ours has begun."""
         if self.touched:
