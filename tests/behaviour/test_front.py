@@ -328,6 +328,19 @@ def test_enter_is_pressed_again_only_while_the_text_stays_in_the_box(start):
     ]
 
 
+def test_enter_does_not_answer_a_dialog_that_opens_during_the_pause(start):
+    session = start(
+        raw(r"""
+            os.write(1, b"\x1b[?2004h> "); os.write(1, read_until(b"201~")[6:-6]); time.sleep(0.5)
+            say("\x1b[H\x1b[J\x1b[?25lDelete everything?\r\n❯ 1. Yes"); say("chose", read(1))
+        """)
+    )
+    with pytest.raises(DeliveryUnknown, match="before its Enter"):
+        session.submit("hello", pause=2)
+    session.send("n")
+    session.expect("chose b'n'")
+
+
 def test_a_draft_that_ends_on_an_empty_row_is_not_entered(zmx_session):
     session = zmx_session(BASH, extra_env=PROMPT)
     session.paste("echo pasted\n")

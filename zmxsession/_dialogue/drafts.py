@@ -1,7 +1,8 @@
 """Our own text on the input line, between typing it and its Enter.
 
 Nothing can keep a person from typing meanwhile. So the line is watched until the Enter, and if
-their keys join the text, the text is taken out again and the line is left to them.
+their keys join the text, the text is taken out again and the line is left to them. The program can
+take the text away too: an agent opens a dialog, or a program that was starting discards its input.
 """
 
 import re
@@ -49,7 +50,7 @@ class Drafts:
         and can begin again. Raises if the text has been changed or removed.
         """
         reader, attended = self._reader, self._device.may_have_had_person()
-        if not (empty.line and text.strip() and (attended or empty.relayed)):
+        if not (empty.line and text.strip() and (attended or empty.relayed or empty.is_box)):
             reader.wait(lambda: reader.closed, Deadline(pause))
             return True
         ours, prompt = text.decode(errors="replace"), empty.line.left
