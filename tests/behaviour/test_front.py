@@ -170,6 +170,21 @@ def test_a_prompt_is_not_lost_to_a_program_that_is_starting(zmx_session, behind,
     session.expect(r"b'hello\r'", 10)
 
 
+def test_a_progress_report_behind_a_relay_is_no_prompt(zmx_session):
+    session = zmx_session(RELAY + python(SLOW_START, "Loading: ", 0.7))
+    session.submit("hello", pause=0)
+    session.expect(r"b'hello\r'", 10)
+
+
+def test_a_loss_behind_a_relay_is_reported_if_the_screen_shows_it(zmx_session, impatient):
+    source = """
+        os.write(1, b"Loading: "); tty.setcbreak(0); os.write(1, read(5)); time.sleep(0.5)
+        os.write(1, b"\\n> "); read(9)
+    """
+    with pytest.raises(DeliveryUnknown, match="before its Enter"):
+        zmx_session(RELAY + python(source)).submit("hello", pause=2)
+
+
 def test_a_loss_that_could_not_be_foreseen_is_reported(zmx_session, portable, impatient):
     session = zmx_session(python(SLOW_START, "", 2))
     with pytest.raises(DeliveryUnknown, match="discard"):

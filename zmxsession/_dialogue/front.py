@@ -72,7 +72,11 @@ class Front:
             if view != self._last:
                 self._last, self._last_since = view, now
             familiar = known is not None and _likeness(known) == _likeness(view)
-            patience = view.patience(familiar=familiar, prompts_seen=ledger.knows_prompts)
+            patience = view.patience(
+                familiar=familiar,
+                prompts_seen=ledger.knows_prompts,
+                prompt_seen=view.prompt in prompts or ledger.knows_prompt(view.prompt),
+            )
             if now - self._last_since < patience:
                 return view
             view = self._last_ready = attrs.evolve(view, ready=True)

@@ -35,6 +35,8 @@ _SHELL_PROMPT = re.compile(r"([$#%❯λ»]|[~/@].*>) +$|[$#]$")
 _YES_OR_NO = re.compile(r"[\[(]y(es)?/no?[\])][:?]? *$", re.IGNORECASE)
 # The prompts of REPLs, debuggers and agents: ">>> ", "(gdb) ", "In [1]: ", "sqlite> ", "db=# ".
 _OTHER_PROMPT = re.compile(r" *(>>>|\.\.\.|\(\w+\)|.*\[\d+\]:|[\w()=:*-]*[>›]|\w+[=-]#|[│┃].*) *")
+# What surely asks for a line, where "Loading: ", "Step [1/3] " and "50% " may only report progress.
+_SURE_PROMPT = re.compile(r"(?i)([$#>❯›»λ?]|\D%|^\(\w+\)|\[y/n\]|pass(word|phrase).*:) *$")
 
 
 @attrs.frozen
@@ -165,10 +167,11 @@ class View:
             return False
         return self.ready and bool(self.watching or not self.canonical)
 
-    def patience(self, *, familiar: bool, prompts_seen: bool) -> float:
+    def patience(self, *, familiar: bool, prompts_seen: bool, prompt_seen: bool) -> float:
         """How long this view must hold before the program counts as ready for a line.
 
         `familiar` says that it was found ready before while it looked much the same.
+        `prompts_seen` says that the session has shown prompts before, and `prompt_seen` this one.
         """
         unproved = _WORKING if prompts_seen else _STARTING
         watching = None if self.relayed else self.watching
@@ -182,8 +185,12 @@ class View:
             if self.canonical:
                 return _NEVER
             return _DRAWING if familiar and self.prompt else _WORKING  # some poll and never wait
-        if self.prompt or self.stage is Stage.READY or (familiar and self.answered):
+        if self.stage is Stage.READY or (familiar and self.answered):
             return 0
+        if self.prompt:
+            # Behind a relay, input that a starting program discards is echoed all the same.
+            trusted = familiar or prompt_seen or self.bracketed or not self.relayed
+            return 0 if trusted or _SURE_PROMPT.search(self.prompt) else _STARTING
         if watching and (self.canonical or self.blocked):
             return 0
         has_editor = self.quotes or (self.full_screen and not self.blank)
