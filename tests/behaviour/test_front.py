@@ -277,6 +277,25 @@ def test_ask_gives_gdb_one_line_at_a_time(zmx_session, behind):
     assert gdb.ask("print 1 + 1\nprint 2 + 2", until="(gdb) ") == "$1 = 2\n$2 = 4"
 
 
+@pytest.mark.parametrize(
+    ("argv", "question"),
+    [(["node"], "console.log({})"), (["zsh", "-f"], "echo {}")],
+    ids=["node", "zsh"],
+)
+def test_a_line_of_any_length_is_told_from_its_reply(zmx_session, argv, question):
+    session = zmx_session(installed(argv), size=(24, 40), extra_env={"PS1": "> "})
+    for length in (1, *range(18, 42), *range(58, 82)):
+        word = "x" * length
+        reply = session.ask(question.format(repr(word)), until="> ")
+        assert reply.removesuffix("\nundefined") == word
+
+
+def test_a_prompt_that_is_drawn_again_on_enter_is_no_reply(zmx_session):
+    zsh = zmx_session(installed(["zsh", "-f"]), extra_env={"PS1": "top\n> "})
+    zsh.ask("zle-line-finish() zle reset-prompt; zle -N zle-line-finish", until="top\n> ")
+    assert [zsh.ask(f"echo {n}", until="top\n> ") for n in "123"] == ["1", "2", "3"]
+
+
 def test_ask_does_not_take_a_late_reply_for_its_own(zmx_session, behind):
     session = zmx_session(behind + REPL)
     session.ask("import time", until=">>> ")

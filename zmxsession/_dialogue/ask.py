@@ -31,6 +31,7 @@ _ECHO_WAIT = 0.1  # of silence after the program has read the text
 _DRAW_WAIT = 2.0
 _REDRAW = 16 << 10  # how much output an editor may spend on redrawing, besides the text
 _LONGEST_PROMPT = 1024
+_ZSH_EXTRA = 2  # zsh draws the first character, goes back, and draws it again
 _ONE_PIECE = 1000  # so short a line arrives whole or not at all
 
 
@@ -142,23 +143,24 @@ class Asker:
         reader, device, view = self._reader, self._device, prompt.view
         data = as_input(text, view, paste=_pastes(text, view))
         start = offset = reader.output.end
-        plain = view.canonical or (
-            prompt.echoes_plainly and data == text and len(text) < _ONE_PIECE
-        )
         shared = device.may_have_had_person()
-        if plain and not shared:
+        is_short = data == text and len(text) < _ONE_PIECE
+        at_once = not shared and (view.canonical or (prompt.echoes_plainly and is_short))
+        # zsh's themes can draw the prompt again on Enter.
+        plain = view.canonical or (at_once and view.program != "zsh")
+        if at_once:
             turn.write(data + b"\r")
         else:
             turn.type_draft(data)
             offset = self._await_drawing(turn, text, start, view, deadline)
-            echo, _ = self._tape.read(start, len(text) + 1)
-            prompt.echoes_plainly = view.quotes and len(text) > 1 and echo == text
+            echo, _ = self._tape.read(start, len(text) + _ZSH_EXTRA + 1)
+            prompt.echoes_plainly = _is_plain_echo(echo or b"", text, view)
             if shared and not self._front.drafts.guard(turn, text, view, 0, deadline.at_least(1)):
                 return None
             turn.enter_draft(b"\r")
             turn.ledger.draft_gone()
         if not view.modes or not view.modes.canonical:
-            return _Entered(offset, text if plain or offset > start or not data else None, plain)
+            return _Entered(offset, text if at_once or offset > start or not data else None, plain)
         unread_at = None if view.watching else await_reading(turn, view, reader, device, deadline)
         if unread_at is not None:  # the terminal echoed it long before
             return _Entered(unread_at, None)
@@ -246,6 +248,15 @@ def _pastes(text: bytes, view: View) -> bool:
         # readline hands a paste over as one line, which gdb and its like cannot take apart.
         return view.shell or not (view.quotes or view.prompt.startswith("("))
     return b"\t" in text
+
+
+def _is_plain_echo(echo: bytes, text: bytes, view: View) -> bool:
+    """Whether the editor draws nothing but the text, if it gets the text and Enter together."""
+    if len(text) < 2:
+        return False
+    if view.program == "node" and len(view.argv) == 1:  # its REPL shows no hint in that case
+        return echo.startswith(text)
+    return view.quotes and echo in (text, text[:1] + b"\b" + text)
 
 
 def _row(view: View) -> str:
