@@ -1,5 +1,6 @@
 """Calls that type a line wait for a program that is ready, and for a line that is empty."""
 
+import os
 import re
 import shutil
 import sys
@@ -259,6 +260,16 @@ def test_only_the_dead_submitters_own_text_is_erased(zmx_session, script, person
     somebody.types("\r")
     session.wait_for("\n'mine'\n>>>")
     assert session.ask("2", until=">>> ") == "2"
+
+
+NEW_REPL = os.environ.get("ZMXSESSION_TEST_PYTHON", sys.executable * (sys.version_info >= (3, 13)))
+new_repl = pytest.mark.skipif(not NEW_REPL, reason="it takes Python 3.13 or newer")
+
+
+@new_repl
+def test_pythons_own_editor_is_no_relay_to_a_shell(zmx_session):
+    with pytest.raises(InputRefused, match="no shell"):
+        zmx_session([NEW_REPL, "-ISq"]).run("echo ok", 20)
 
 
 def test_a_tab_arrives_or_is_refused(start, zmx_session):

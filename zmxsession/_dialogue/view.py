@@ -96,11 +96,17 @@ class View:
         return bool(self.modes and self.modes.quotes)
 
     @property
+    def is_python_repl(self) -> bool:
+        """From 3.13 on it has an editor of its own, which uses the terminal as a relay does."""
+        runs_nothing = all(re.fullmatch(r"-[^cm]+", word) for word in self.argv[1:])
+        return self.program.lower().startswith("python") and runs_nothing and self.prompt == ">>> "
+
+    @property
     def relayed(self) -> bool:
         """Whether the job may only pass input on, so that the device says nothing of its reader."""
         if self.modes is None:
             return True
-        may_select = self.watching is None and not self.stopped
+        may_select = self.watching is None and not self.stopped and not self.is_python_repl
         return self.modes.transparent and (self.program in _RELAYS or may_select)
 
     @property
