@@ -278,9 +278,20 @@ def test_a_tab_arrives_or_is_refused(start, zmx_session):
         composer.submit("all:\n\tgcc a.c", method="type")
     composer.submit("all:\n\tgcc a.c", pause=0)
     composer.expect(r"submitted b'all:\n\tgcc a.c'")
-    repl = zmx_session(REPL)
+    repl = zmx_session(
+        python("import code, readline; readline.parse_and_bind('tab: complete'); code.interact()")
+    )
     assert repl.ask("def f():\n\treturn 'pri\tb'\n", until=">>> ") == ""
     assert repl.ask("f()", until=">>> ") == r"'pri\tb'"
+
+
+@new_repl
+def test_pythons_own_editor_completes_no_tab_of_ours(zmx_session):
+    repl = zmx_session([NEW_REPL, "-ISq"])
+    with pytest.raises(InputRefused, match="tab"):
+        repl.ask("'pri\tb'", until=">>> ")
+    assert repl.ask("def f():\n\treturn 1\n", until=">>> ") == ""
+    assert repl.ask("f()", until=">>> ") == "1"
 
 
 def test_ask_gives_gdb_one_line_at_a_time(zmx_session, behind):

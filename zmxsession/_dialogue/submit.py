@@ -16,12 +16,15 @@ from .line import Line
 from .view import View
 
 _QUOTE = b"\x16"  # Ctrl-V
+_INNER_TAB = re.compile(rb"\S *\t")
 _READ_WAIT = 0.05  # a program that is waiting for a line has read it by then
 _BOX_WAIT = 1.0  # for an input box to show what a key did
 
 
 def as_input(text: bytes, view: View, *, paste: bool, enters: bool = True) -> bytes:
     """What to send so that the program takes `text` as it is. With `enters`, its lines may run."""
+    if view.is_python_repl and not view.quotes and not view.canonical and _INNER_TAB.search(text):
+        raise InputRefused(r"Python's editor can take a tab inside a line for a key: write \t")
     if paste and view.bracketed:
         return keys.PASTE_START + text + keys.PASTE_END
     acting = rb"[\t\n]" if view.shell and not enters else rb"\t"
