@@ -433,6 +433,14 @@ def test_ctrl_c_while_the_shell_listens_leaves_the_terminal_in_order(shell):
     assert {"echo", "icanon"} <= set(shell.run("stty -a", 20).output.split())
 
 
+@shells.each("bash")
+def test_a_job_that_ctrl_c_overtakes_does_not_get_the_next_commands_code(shell, tmp_path):
+    shell.run('eval "real$(declare -f _zs_put)"; _zs_put() { real_zs_put; kill -INT $$; }', 10)
+    job = shell.start("echo begun; sleep 0.2; touch A", 10)
+    shell.sendline("true")
+    assert job.wait(10).exit_code != 0 or (tmp_path / "A").exists()
+
+
 DIES_WHILE_TYPING = """
 from zmxsession._input.turn import Turn
 write, writes = Turn.write, iter(range(int(sys.argv[2])))

@@ -143,7 +143,7 @@ _zs_hook() {
   # In a list of hooks, each gets the command's own $?.
   [[ $_zs_job && $_zs_list ]] && _zs_end P "$code"
   if [[ $_zs_job ]]; then
-    [[ $_zs_blank ]] && _zs_blank= && _zs_mark S
+    [[ $_zs_blank ]] && _zs_begin
     return
   elif [[ $all != "$_zs_first"*"$_zs_final" ]]; then
     _zs_rehook
@@ -225,6 +225,15 @@ if ((_zs < 404)); then
   }
   _zs_parses() { command eval "return 7; { $line"$'\n}'; }
   _zs_check() { builtin printf '{ :; %s\n}' "$_zs_command" | "$BASH" -O extglob -n; }
+  # The hooks may be running because of Ctrl-C instead. Only then is a prompt shown next.
+  _zs_begin() {
+    _zs_blank= _zs_ready=$_zs_ready_head$_zs_job$';130\a\002'
+    _zs_mark S
+  }
+  _zs_prepare() {
+    _zs_erase
+    [[ ! $_zs_job ]] || _zs_end P 130
+  }
   # It leaves the prompt behind when it runs a key's function.
   _zs_erase() { builtin printf '\033[A\r\033[K' >&0; }
 fi
@@ -243,7 +252,7 @@ _zs_final=$'\n''{ ${_zs_shell+"_zs_hook"} && :; } 9>&2 '$_zs_quiet
 declare -F __bp_interactive_mode >/dev/null && _zs_final+=$'\n__bp_interactive_mode'
 
 for _zs in emacs vi-insert vi-command; do
-  _zs_key=${_zs_old:+'_zs_erase "$_"; '}'_zs_take "$_"'
+  _zs_key=${_zs_old:+'_zs_prepare "$_"; '}'_zs_take "$_"'
   bind -m "$_zs" -x '"\C-x\C-^": { '"$_zs_key"' && : "$_"; } 8>&1 9>&2 '"$_zs_quiet"
   bind -m "$_zs" -x '"\C-x\C-_": { _zs_after "$_" && : "$_"; } 9>&2 '"$_zs_quiet"
   bind -m "$_zs" '"\C-^": "\C-x\C-^\C-x\C-]n"'
