@@ -213,6 +213,7 @@ def test_run_types_nothing_into_a_program_that_a_key_opened(zmx_session, tmp_pat
 @shells.each("bash", "dash")
 def test_run_does_not_answer_a_persons_read(shell, argv, prompt):
     shell.run("true", 10)
+    at_prompt(shell)  # or the terminal's echo of the line comes first, and the prompts share a row
     shell.sendline(f"read {'-e' * (kind(argv) == 'bash')} -p '{prompt}' x")
     shell.wait_for("\n" + prompt)
     with pytest.raises(InputRefused, match="nothing was typed"):
