@@ -38,6 +38,7 @@ def test_run_gives_exactly_the_output_and_the_code(shell):
         "true": ("", 0),
         "false": ("", 1),
         "": ("", 0),
+        " # only a comment": ("", 0),
         "printf 'no end'; (exit 200)": ("no end", 200),
         "echo $?": ("200\n", 0),
         "echo out; echo err >&2": ("out\nerr\n", 0),

@@ -59,6 +59,11 @@ def test_a_job_whose_marks_ctrl_c_discarded_still_ends():
     assert (log.running, log.letter, job.code) == (None, "R", 130)
 
 
+def test_a_job_that_never_started_does_not_get_the_last_commands_code():
+    job, _ = MarkLog().feed(mark("A", job=A) + mark("P", job=A, value="0"))
+    assert (job.code, job.start) == (130, job.end)
+
+
 def test_the_stored_form_of_a_job_does_not_change():
     stored = bytes.fromhex(
         "aaaaaaaaaaaa 0100000000000000 ffffffffffffffff 0300000000000000 8200 706c0000"

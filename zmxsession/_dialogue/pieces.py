@@ -63,7 +63,9 @@ def knock(kind: str) -> bytes:
 
 def of_job(kind: str, id: str, command: bytes) -> list[bytes]:
     """Each piece does no harm if it lands on a prompt: it is a comment, or it erases itself."""
-    text = encode(command if command.strip() else b"true")
+    # A shell starts nothing for blank lines and comments, and so would print no mark.
+    is_empty = all(line.lstrip()[:1] in (b"", b"#") for line in command.split(b"\n"))
+    text = encode(b"true" if is_empty else command)
     size = _CANONICAL_SIZE if kind == "sh" else _SIZE
     first, last = _ENDS.get(kind, _ENDS["sh"])
     return [

@@ -14,6 +14,7 @@ PREFIX = f"\x1b]{CODE};1;".encode()
 _SILENT_KINDS = ("sh", "oldbash")
 _ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-;"
 _LONGEST_MARK = len(PREFIX) + 73  # up to the end of its value; a command may follow that
+_INTERRUPTED = "130"
 _DEEPEST = 8  # nested shells that are remembered
 _RECORD = struct.Struct("<6sqqqh4s")  # id, command, start, end, code, flags; -1 stands for None
 RECORD_SIZE = _RECORD.size
@@ -148,7 +149,8 @@ class MarkLog:
             # Ctrl-C discards output, marks too, so each later prompt repeats the job's end.
             if not (ends and letter in "PEHR" and has_code):
                 return None
-            job.start = start if job.start is None else job.start
+            if job.start is None:  # Ctrl-C came first, and $? may be the last command's
+                job.start, code = start, _INTERRUPTED
             job.flags += "l" if letter in "ER" else ""
             job.end = min(start, job.start + int(length)) if length.isdigit() else start
             job.code, self.running = int(code), None
