@@ -172,17 +172,16 @@ def test_wait_any_and_get_give_each_event_once_through_many_cuts(server, create,
     assert server.connections > 1
 
 
-def test_a_replay_goes_on_after_a_cut(server, create, connect):
-    session = create(programs.raw("[say('x' * 998) for _ in range(3000)]; say('end'); read(1)"))
-    session.expect("end")
-    replay = session.replay()
-    next(replay)
+def test_a_replay_goes_on_after_a_cut_and_ends_where_it_would_have(server, create, connect):
+    source = "[say('x' * 998) for _ in range(3000)]; say('end'); read(1); say('later'); read(1)"
+    session = create(programs.raw(source))
+    session.expect("end\n")
+    expected, replay = list(connect("far").replay()), session.replay()
+    first = next(replay)
+    session.send("x")
+    session.expect("later")
     server.cut()
-
-    def output(pairs):
-        return b"".join(event.data for _, event in pairs if isinstance(event, Output))
-
-    assert output(replay) == output(connect("far").replay())
+    assert [first, *replay] == expected
     assert server.connections == 2
 
 

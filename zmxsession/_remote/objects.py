@@ -13,6 +13,7 @@ from .._deadline import Deadline
 from .._dialogue.job import Job
 from .._errors import OutputLost, SessionExited, SessionNotFound, ZmxError
 from .._follow import Events
+from .._output.replay import replay
 from .._session import Session
 from .._zmx import Zmx
 
@@ -127,7 +128,7 @@ def make(kind: str, parent: Any, recipe: Any, mark: int) -> Any:
     if kind == "events":
         return parent.events(*recipe["kinds"], since=mark)
     if kind == "replay":
-        recorded = parent.replay(mark, **recipe)
+        recorded = replay(parent._tape.transcript, mark, recipe)
         return batches(lambda _: next(recorded, None))
     if kind == "bytes":
         return _job_bytes(parent)

@@ -5,7 +5,6 @@ import contextlib
 import copy
 import functools
 import inspect
-import itertools
 import os
 import sys
 import threading
@@ -17,7 +16,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from .._deadline import TIMEOUT, Deadline
 from .._dialogue.job import Job
 from .._errors import InvalidArgument, SessionExited, SessionUnreachable, ZmxError
-from .._events import Event
+from .._events import Event, Resized
 from .._follow import Events
 from .._output.matching import Patterns
 from .._output.tape import check_position
@@ -304,13 +303,10 @@ class RemoteSession(_Searched, Session):
         finally:
             self._calls.discard(call)
 
-    def replay(self, since: int = 0, **options: Any) -> Iterator[Any]:
-        bound = _signature(Session.replay).bind(self, since, **options)
+    def replay(self, since: int = 0, *, timeout: float | None = TIMEOUT) -> Iterator[Any]:
         check_position(since)
-        recorded = _Replay()._bind(self, options, since)
-        take = functools.partial(recorded._take, bound.arguments.get("timeout", TIMEOUT))
-        first = take()  # now, since a replay ends at the moment of the call
-        return itertools.chain([first], iter(take, None)) if first else iter(())
+        stop = self._ask(":recorded", timeout, timeout=timeout)
+        return _Replay()._bind(self, stop, since).pairs(timeout)
 
     def _known_ready(self) -> bool:
         return self._status is not None
@@ -389,6 +385,15 @@ class RemoteEvents(_Stream, Events):
 
 class _Replay(_Stream):
     _kind = "replay"
+
+    def pairs(self, timeout: float | None) -> Iterator[Any]:
+        size = None
+        while pair := self._take(timeout):
+            if isinstance(event := pair[1], Resized):
+                if event.size == size:  # a new far process begins with the size again
+                    continue
+                size = event.size
+            yield pair
 
 
 class _JobBytes(_Stream):

@@ -90,6 +90,12 @@ class Request:
         held = self._objects.add(before), len(before), codec.checksum(before)
         return attrs.evolve(match, before=""), end, held
 
+    def recorded(self, session: Session, timeout: float | None) -> int:
+        """The present position, once the transcript has reached it."""
+        position = session._tape.present(deadline := Deadline(timeout))
+        session._tape.await_recorder(deadline)
+        return position
+
     def held(self, _zmx: object, key: str) -> str | None:
         """A `Match.before` that was held back, unless that was on an earlier link."""
         return self._objects.find(key)  # type: ignore[no-any-return]
