@@ -38,6 +38,8 @@ def wait_any(things: Iterable[_Thing], timeout: float | None = None) -> list[_Th
     number of hosts, and with none the result is empty. `timeout` is in seconds, or None for no
     limit. Raises `WaitTimeout` if nothing is ready in time.
     """
+    if isinstance(things, Session | Job | Events):  # `list` would block, and use up its events
+        raise InvalidArgument("wait_any takes a list, also of one thing")
     deadline, things = Deadline(timeout), list(things)
     far = {
         index: thing for index, thing in enumerate(things) if hasattr(subject_of(thing), "_host")

@@ -80,6 +80,16 @@ def test_what_is_no_thing_is_refused(start):
             wait_any(wrong)
 
 
+def test_a_thing_without_its_list_is_refused_and_loses_no_event(start):
+    session = start(ECHO)
+    events = session.events(Osc, timeout=10)
+    session.send("\x1b]7;kept\x07")
+    for alone in (events, session):
+        with pytest.raises(InvalidArgument, match="list"):
+            wait_any(alone)
+    assert next(events).payload == "kept"
+
+
 def test_close_ends_every_blocking_call(zmx_session, connect, meanwhile):
     """Each call would block for a minute or more, so one that ends at all was ended by close()."""
     shell, deaf = zmx_session(programs.BASH), zmx_session(programs.raw("time.sleep(999)"))
