@@ -128,6 +128,11 @@ def test_subclasses_keep_their_methods(far):
         assert session.expect("LOUD")
 
 
+def test_a_zmx_can_be_pickled_for_a_pool_of_processes(server, far):
+    assert far.list() == pickle.loads(pickle.dumps(far)).list() == []
+    assert server.connections == 1
+
+
 def test_a_forked_child_makes_its_own_link(server, script, create):
     create(["cat"])
     source = f"""

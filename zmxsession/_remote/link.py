@@ -172,6 +172,9 @@ class Host:
         with cls._lock:
             return cls._all.setdefault(destination, cls(destination))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Host.at, (self.destination,)
+
     @property
     def current(self) -> Link | None:
         """The link, if it is up."""
