@@ -354,3 +354,14 @@ def test_polling_the_status_finds_the_end_after_a_cut(server, create, connect):
     server.cut()
     connect("far").sendline()
     eventually(lambda: session.status == ExitStatus(3), 30)
+
+
+def test_a_jobs_timeout_names_the_job_also_without_a_link(server, shell):
+    job = shell.start("read x")
+    server.reachable = False
+    server.cut()
+    for wait in (job.wait, lambda timeout: next(job.output(timeout))):
+        with pytest.raises(WaitTimeout) as caught:
+            wait(0)
+        assert caught.value.job is job
+    server.reachable = True

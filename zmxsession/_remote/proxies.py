@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 from .._deadline import TIMEOUT, Deadline
 from .._dialogue.job import Job
-from .._errors import InvalidArgument, SessionExited, SessionUnreachable, ZmxError
+from .._errors import InvalidArgument, SessionExited, SessionUnreachable, WaitTimeout, ZmxError
 from .._events import Event, Resized
 from .._follow import Events
 from .._output.matching import Patterns
@@ -128,7 +128,11 @@ class Proxy:
 
         closable = session and not (session._closed and target == "kill")  # as on this machine
         with session._calling(call) if session and closable else contextlib.nullcontext():
-            reply = call.make(packed, {"object": self._adopt})
+            try:
+                reply = call.make(packed, {"object": self._adopt})
+            except WaitTimeout as error:  # the link is down
+                error.job = next((j for j in (self, self._parent) if isinstance(j, Job)), None)
+                raise
         outcome, value, status, skipped = reply
         if session:
             session._status = session._status or status
