@@ -117,6 +117,13 @@ def test_remote_objects_have_every_public_attribute(far, zmx, shell, connect):
         assert [key for key in dir(local) if key[0] != "_" and not hasattr(remote, key)] == []
 
 
+def test_a_timeout_may_be_any_float(create):
+    class Seconds(float):
+        """As numpy's float64 is."""
+
+    assert create(["cat"]).screen(timeout=Seconds(30)).text == ""
+
+
 def test_subclasses_keep_their_methods(far):
     class Mine(Session):
         def sendline(self, text):

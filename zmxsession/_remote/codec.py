@@ -42,8 +42,10 @@ def pack(value: Any, special: Callable[[Any], Any] = lambda _: None) -> Any:
     def each(values: Any) -> list[Any]:
         return [pack(part, special) for part in values]
 
-    if value is None or type(value) in (bool, float, bytes):
+    if value is None or type(value) in (bool, bytes):
         return value
+    if isinstance(value, float):
+        return float(value)
     if isinstance(value, int):
         return int(value) if value >= 0 else ("int", str(int(value)))
     if isinstance(value, str):  # execnet refuses surrogates, which stand for bytes in file names
