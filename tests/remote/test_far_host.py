@@ -168,6 +168,18 @@ def test_wait_any_takes_things_from_several_hosts_and_this_one(hosts, create, zm
     assert wait_any(things, 30) == things[1:]
 
 
+def test_wait_any_looks_where_expect_will(server, shell):
+    things = [(shell, word) for word in ("skipped", "one", "two")]
+    shell.run("echo skip''ped")
+    shell.sendline("echo o''ne t''wo")
+    shell.wait_for("one two")
+    assert wait_any(things, 30) == things[1:]
+    shell.expect("one")
+    server.cut()
+    assert wait_any(things, 30) == things[2:]
+    assert shell.expect("two").before == " "
+
+
 def test_the_command_acts_on_the_host(server, zmx):
     def command(*words):
         return subprocess.run([*command_for(server), *words], capture_output=True, text=True)

@@ -27,11 +27,17 @@ def place_of(thing: Session | Job, stream: Stream) -> Place:
     return name, offset, thing._tape.position_of(offset) if isinstance(thing, Session) else offset
 
 
+def stream_at(thing: Session | Job, places: Iterable[Place | None], deadline: Deadline) -> Stream:
+    """A stream to look at, from the latest of `places`, or else from the start."""
+    with consuming(thing, places, deadline) as stream:
+        return stream
+
+
 @contextlib.contextmanager
-def stream_at(
+def consuming(
     thing: Session | Job, places: Iterable[Place | None], deadline: Deadline
 ) -> Iterator[Stream]:
-    """A stream for one request alone, at the latest of `places`, or else at the start.
+    """Such a stream, which no other request is given meanwhile.
 
     The last one is used again if it can be, since it holds text that has been searched.
     """

@@ -20,7 +20,7 @@ from .._values import Match
 from .._wait_any import Waiter
 from . import codec, replies
 from .objects import Objects, Take, batches, describe, make
-from .places import Place, place_of, stream_at
+from .places import Place, consuming, place_of, stream_at
 
 _LONG_BEFORE = 16 << 10  # a `Match.before` over this stays here until it is asked for
 _SKIPPING = ("ask", "run")  # later calls of `expect` start after the output of these
@@ -82,7 +82,7 @@ class Request:
     ) -> tuple[Match, Place, tuple[str, int, int] | None]:
         """The match, where it ends, and how to ask for a `before` that is held back."""
         deadline = Deadline(timeout)
-        with stream_at(thing, places, deadline) as stream:
+        with consuming(thing, places, deadline) as stream:
             match = thing._expect(as_tuple(pattern), stream, deadline)
             end = place_of(thing, stream)
         if len(before := match.before) <= _LONG_BEFORE:
@@ -108,7 +108,7 @@ class Request:
             for index, packed in enumerate(things):
                 try:
                     thing, places = self._unpack(execnet.loads(packed))
-                    stream = places and waiter.enter_context(stream_at(thing[0], places, deadline))
+                    stream = stream_at(thing[0], places, deadline) if places else None
                 except ZmxError:  # it cannot be made again, as its next call will say at once
                     waiter.add_check(index, lambda: 0)
                 else:
