@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from .._output.matching import Pattern
 from .._values import Match
 from .cells import Cell, shows_only_background
-from .frame import Frame
+from .lazy_grid import LazyGrid
 from .styles import tagged
 
 _FITS, _BLANK, _OTHER = "+", " ", "-"  # how a character compares with the style that is wanted
@@ -16,47 +16,47 @@ _STRETCH = re.compile(r"\+(?:[+ ]*\+)?")
 
 
 def find(
-    lines: Sequence[str], frame: Frame, patterns: Sequence[Pattern], style: Mapping[str, object]
+    lines: Sequence[str], lazy: LazyGrid, patterns: Sequence[Pattern], style: Mapping[str, object]
 ) -> Match | None:
     """The earliest match. Of two at one place, the first listed wins."""
     expressions = [_compile(pattern) for pattern in patterns]
     literal = all(isinstance(pattern, str) for pattern in patterns)
-    for rows in _readings(lines, frame, padded_too=not literal):
+    for rows in _readings(lines, lazy, padded_too=not literal):
         text = "".join(rows)
         if literal and not any(each.search(text) for each in expressions):
             continue  # without having read a cell
-        for start, end in _stretches(rows, frame, style) if style else [(0, len(text))]:
+        for start, end in _stretches(rows, lazy, style) if style else [(0, len(text))]:
             stretch = text[start:end]
             searched = ((each.search(stretch), index) for index, each in enumerate(expressions))
             if matches := [(found.start(), index, found) for found, index in searched if found]:
                 offset, index, found = min(matches)
                 matched = pattern if isinstance(pattern := patterns[index], str) else found[0]
-                row, column = _place(rows, frame, start + offset)
+                row, column = _place(rows, lazy, start + offset)
                 before = text[: start + offset]
                 return Match(index, matched, before, found.groups(), row=row, column=column)
     return None
 
 
 def appearance(
-    lines: Sequence[str], frame: Frame, cursor: tuple[int, int], ignore: Sequence[Pattern]
+    lines: Sequence[str], lazy: LazyGrid, cursor: tuple[int, int], ignore: Sequence[Pattern]
 ) -> object:
     """A value that changes when the text or a style does, apart from what `ignore` matches.
 
     The style of the cell under the cursor is left out, since programs make it blink.
     """
-    cells: list[list[Cell | None]] = [list(row) for row in frame.grid.rows]
-    cells[cursor[0]][cursor[1]] = Cell(frame.grid.rows[cursor[0]][cursor[1]].text)
+    cells: list[list[Cell | None]] = [list(row) for row in lazy.grid.rows]
+    cells[cursor[0]][cursor[1]] = Cell(lazy.grid.rows[cursor[0]][cursor[1]].text)
     text, rows = "\n".join(lines), [line + "\n" for line in lines]
     rest = text
     for mask in (re.compile(re.escape(each)) if isinstance(each, str) else each for each in ignore):
         rest = mask.sub("", rest)
         for found in (each for each in mask.finditer(text) if each[0]):
-            first, last = (_place(rows, frame, offset) for offset in found.span())
+            first, last = (_place(rows, lazy, offset) for offset in found.span())
             for row in range(first[0], last[0] + 1):
                 # Blanks at the end of the row go too: there are fewer after a longer match.
                 width = len(cells[row])
                 start, end = first[1] * (row == first[0]), last[1] if row == last[0] else width
-                blanks = _column(rows[row], frame, row, len(rows[row]) - 1)
+                blanks = _column(rows[row], lazy, row, len(rows[row]) - 1)
                 for column in (*range(start, end), *range(blanks, width)):
                     cells[row][column] = None
     return rest, [line for row in cells if (line := tagged(filter(None, row)))]
@@ -75,7 +75,7 @@ def _compile(pattern: Pattern) -> re.Pattern[str]:
     return re.compile("\n".join(parts), re.MULTILINE)
 
 
-def _readings(lines: Sequence[str], frame: Frame, *, padded_too: bool) -> Iterator[list[str]]:
+def _readings(lines: Sequence[str], lazy: LazyGrid, *, padded_too: bool) -> Iterator[list[str]]:
     """The rows with their line ends, in each way that a person may read them.
 
     First wrapped rows are joined. Then they are apart, since a full-screen program also wraps when
@@ -83,20 +83,20 @@ def _readings(lines: Sequence[str], frame: Frame, *, padded_too: bool) -> Iterat
     """
     for blank in ("", " ") if padded_too else ("",):
         rows = [line + blank + "\n" for line in lines[:-1]] + [lines[-1] + blank if lines else ""]
-        if wrapped := [row for row in frame.wrapped if row < len(lines) - 1]:
+        if wrapped := [row for row in lazy.wrapped if row < len(lines) - 1]:
             joined = rows.copy()
             for row in wrapped:
-                joined[row] = _whole_row(frame, row)
+                joined[row] = _whole_row(lazy, row)
             yield joined
         yield rows
 
 
-def _whole_row(frame: Frame, row: int) -> str:
-    return "".join(cell.text for cell in frame.grid.rows[row][: frame.grid.wraps[row]])
+def _whole_row(lazy: LazyGrid, row: int) -> str:
+    return "".join(cell.text for cell in lazy.grid.rows[row][: lazy.grid.wraps[row]])
 
 
 def _stretches(
-    rows: list[str], frame: Frame, style: Mapping[str, object]
+    rows: list[str], lazy: LazyGrid, style: Mapping[str, object]
 ) -> Iterator[tuple[int, int]]:
     """The spans of text that have the style. A blank inside one needs only the background."""
 
@@ -105,7 +105,7 @@ def _stretches(
         unseen = shows_only_background(cell) and wrong <= {"fg", "bold", "dim", "italic"}
         return (_FITS if not wrong else _BLANK if unseen else _OTHER) * len(cell.text)
 
-    grid = frame.grid.rows[: len(rows)]
+    grid = lazy.grid.rows[: len(rows)]
     marks = {cell: mark(cell) for cell in set(itertools.chain.from_iterable(grid))}
     marked = (
         "".join(map(marks.__getitem__, cells))[: len(text.removesuffix("\n"))].ljust(len(text))
@@ -114,15 +114,15 @@ def _stretches(
     return (found.span() for found in _STRETCH.finditer("".join(marked)))
 
 
-def _place(rows: list[str], frame: Frame, offset: int) -> tuple[int, int]:
+def _place(rows: list[str], lazy: LazyGrid, offset: int) -> tuple[int, int]:
     """The row and column of the character at `offset` in the joined `rows`."""
     starts = [0, *itertools.accumulate(map(len, rows[:-1]))]
     row = bisect.bisect(starts, offset) - 1
-    return row, _column(rows[row] if rows else "", frame, row, offset - starts[row])
+    return row, _column(rows[row] if rows else "", lazy, row, offset - starts[row])
 
 
-def _column(text: str, frame: Frame, row: int, offset: int) -> int:
+def _column(text: str, lazy: LazyGrid, row: int, offset: int) -> int:
     if text[: offset + 1].isascii():
         return offset
-    ends = list(itertools.accumulate(len(cell.text) for cell in frame.grid.rows[row]))
+    ends = list(itertools.accumulate(len(cell.text) for cell in lazy.grid.rows[row]))
     return bisect.bisect(ends, offset)

@@ -11,7 +11,7 @@ from .._values import Match, Size
 from . import finding, styles
 from .cells import Cell
 from .emulator import Emulator
-from .frame import Frame
+from .lazy_grid import LazyGrid
 from .styles import Style
 
 if TYPE_CHECKING:
@@ -43,13 +43,13 @@ class Screen:
     title: str = ""
     alternate: bool = False
     cursor_visible: bool = True
-    _frame: Frame = attrs.field(repr=False, hash=False, kw_only=True)
+    _cells: LazyGrid = attrs.field(repr=False, hash=False, kw_only=True)
 
-    @_frame.default
-    def _unstyled(self) -> Frame:
+    @_cells.default
+    def _unstyled(self) -> LazyGrid:
         emulator = Emulator(self.size)
         emulator.feed("\r\n".join(self.lines).encode())
-        return Frame(emulator)
+        return LazyGrid(emulator)
 
     def cell(self, row: int, column: int) -> Cell:
         """The `Cell` at `row` and `column`, which count from 0, or from the end if negative.
@@ -57,7 +57,7 @@ class Screen:
         Raises `InvalidArgument` if that is outside the screen.
         """
         try:
-            return self._frame.grid.rows[row][column]
+            return self._cells.grid.rows[row][column]
         except (IndexError, TypeError):
             raise InvalidArgument(f"a screen of {self.size} has no cell {row, column}") from None
 
@@ -70,12 +70,12 @@ class Screen:
         `style` takes fields of `Cell`, such as `inverse=True` or `fg=1`. Each stretch of text in
         that style is then searched by itself. Raises `InvalidArgument` for a bad pattern or style.
         """
-        return finding.find(self.lines, self._frame, as_tuple(pattern), styles.checked(style))
+        return finding.find(self.lines, self._cells, as_tuple(pattern), styles.checked(style))
 
     @property
     def styled(self) -> str:
         """The text with `<bold fg=1>tags</>` around what is styled, for snapshot tests."""
-        return "\n".join(map(styles.tagged, self._frame.grid.rows)).rstrip("\n")
+        return "\n".join(map(styles.tagged, self._cells.grid.rows)).rstrip("\n")
 
     def svg(self) -> str:
         """A picture of the screen as a self-contained SVG, in which the text is still text."""
@@ -98,16 +98,16 @@ class Screen:
     def _drawing(self) -> "Drawing":
         from .drawing import Drawing
 
-        return Drawing(self._frame.grid, self.cursor if self.cursor_visible else None)
+        return Drawing(self._cells.grid, self.cursor if self.cursor_visible else None)
 
 
 def cells_of(screen: Screen, row: int) -> Sequence[Cell]:
-    return screen._frame.grid.rows[row]
+    return screen._cells.grid.rows[row]
 
 
 def appearance(screen: Screen, ignore: Sequence[Pattern] = ()) -> object:
     """A value to compare: it changes with the text and styles that `ignore` does not match."""
-    return finding.appearance(screen.lines, screen._frame, screen.cursor, ignore)
+    return finding.appearance(screen.lines, screen._cells, screen.cursor, ignore)
 
 
 def shown(screen: Screen, *, styled: bool = False) -> str:
@@ -128,5 +128,5 @@ def take(emulator: Emulator, exact: bool) -> Screen:
         emulator.title,
         emulator.alternate,
         emulator.cursor_visible,
-        frame=Frame(emulator),
+        cells=LazyGrid(emulator),
     )

@@ -5,13 +5,13 @@ from typing import Any
 from .._errors import InvalidArgument
 from . import styles
 from .cells import Cell, Grid, Rgb
-from .frame import Frame
+from .lazy_grid import LazyGrid
 from .screen import Screen
 
 
 def to_plain(screen: Screen) -> tuple[Any, ...]:
     """Nested tuples of str, bytes, int, bool and None."""
-    grid, numbers = screen._frame.grid, dict[Cell, int]()
+    grid, numbers = screen._cells.grid, dict[Cell, int]()
     rows = tuple(tuple(numbers.setdefault(cell, len(numbers)) for cell in row) for row in grid.rows)
     flags = screen.exact, screen.alternate, screen.cursor_visible
     cells, wraps = tuple(map(tuple, numbers)), tuple(grid.wraps.items())
@@ -41,7 +41,7 @@ def from_plain(data: Any) -> Screen:
         fields = "\n".join(lines), tuple(lines), cursor, size, exact, str(title), alternate, visible
     except (ValueError, TypeError, IndexError):
         raise InvalidArgument("this data does not describe a screen") from None
-    return Screen(*fields, frame=Frame(grid))
+    return Screen(*fields, cells=LazyGrid(grid))
 
 
 def _cell(text: object, *style: object) -> Cell:

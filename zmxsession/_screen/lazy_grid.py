@@ -16,7 +16,7 @@ from .raw import CLUSTER, HAS_LINK, KIND_AND_CONTENT, STYLE_SHIFT, WIDTH_SHIFT
 _UNSTYLED = Cell()[1:]
 
 
-class Frame:
+class LazyGrid:
     """A `Grid` that is made on first use. Any thread may use it."""
 
     def __init__(self, source: Emulator | Grid) -> None:
@@ -38,13 +38,13 @@ class Frame:
             return self.grid
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Frame) and (self is other or self.grid == other.grid)
+        return isinstance(other, LazyGrid) and (self is other or self.grid == other.grid)
 
     def __hash__(self) -> int:
         return hash(self.grid.rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Frame, (self.grid,)
+        return LazyGrid, (self.grid,)
 
 
 def _decode(copy: raw.Copy, links: Emulator | None) -> Grid:
