@@ -115,7 +115,10 @@ def _follow_moves(text: str, pen: Pen) -> tuple[str, Pen]:
 
 
 def _width(text: str) -> int:
-    """How far printing a line's text takes the cursor to the right."""
+    """How far printing a line's text takes the cursor to the right.
+
+    wcwidth would be slow to import in the middle of an `expect`, and does not follow tabs.
+    """
     if text.isascii() and text.isprintable():
         return len(text)
     width = 0
