@@ -66,3 +66,13 @@ COMPOSER = python("""
         os.write(1, b"\\r\\x1b[Kdraft: %d bytes" % len(draft))
         time.sleep(0.05)
 """)
+
+
+#: Prints whatever it is sent, up to each full stop.
+PRINTS = raw("while True: os.write(1, read_until(b'.')[:-1])")
+
+
+def printed(session, text):
+    """Has a session of `PRINTS` print the text, and waits until it has."""
+    session.send(text + "<done>.")
+    session.expect("<done>")
