@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import eventually, sshd
+from harness import eventually, shells, sshd
 from harness.programs import BASH, COMPOSER, RELAY, python, raw
 from zmxsession import DeliveryUnknown, InputRefused, WaitTimeout
 from zmxsession._dialogue import view
@@ -219,6 +219,15 @@ def test_an_editor_that_somebody_opened_gets_no_prompt(zmx_session):
     session.send("i")
     session.paste("pasted")
     session.wait_for("pasted")
+
+
+@shells.each()
+def test_a_screen_that_a_killed_editor_left_behind_stops_no_call(zmx_session, connect, argv):
+    session = zmx_session(argv)
+    session.run(r"printf '\033[?1049h\033[?25l'", 10)
+    assert connect(session.name).run("echo one", 10).output == "one\n"
+    connect(session.name).submit("echo t''wo", pause=0, timeout=10)
+    session.wait_for("two")
 
 
 def test_a_menu_gets_no_prompt(start):

@@ -6,6 +6,7 @@ the emulator and the device, and a `View` weighs it. `await_line` waits on that,
 
 import functools
 import math
+import re
 import time
 from collections.abc import Container
 
@@ -34,6 +35,8 @@ _log = logger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.0002, 0.05
 _ROUND_TRIP = 0.25  # how long another handle's input may be on its way behind a relay
+_LONGEST_DRAFT = 64 << 10  # of output, with all that an editor draws while it is typed
+_TAKES_SCREEN = re.compile(rb"\x1b\[\?[\d;]*(47|1049)[\d;]*h")
 _MODE_SWITCHES = 64  # bytes that an editor may print behind its prompt
 
 
@@ -161,10 +164,12 @@ class Front:
         end, screen = reader.output.end, self._poller.screen(deadline)
         with self._poller.emulator(deadline) as emulator:
             bracketed = emulator.mode(BRACKETED_PASTE)
+        shell = self._marks.state()
+        if (screen.alternate or not screen.cursor_visible) and self._was_left_behind(shell):
+            screen = attrs.evolve(screen, alternate=False, cursor_visible=True)
         if modes and (modes.canonical or modes.quotes):  # these never draw a cursor of their own
             screen = attrs.evolve(screen, cursor_visible=True)
         attended = device.may_have_had_person() and end != self._replied
-        shell = self._marks.state()
         typed_on = (attended or ledger.line_open) and not self._ends_with_prompt(shell)
         view = View(
             argv=tuple(processes.arguments(group)) if group else (),
@@ -200,10 +205,24 @@ class Front:
 
     def _ends_with_prompt(self, shell: ShellState) -> bool:
         """Whether no text has followed the mark with which bash and sh end their prompts."""
-        if shell.stage is not Stage.READY or shell.kind in ("zsh", "fish"):
+        if shell.kind in ("zsh", "fish"):
             return False
-        after, end = self._tape.read(shell.offset, _MODE_SWITCHES)
-        return after is not None and end >= self._reader.output.end and not escapes.strip(after)
+        after = self._since_prompt(shell, _MODE_SWITCHES)
+        return after is not None and not escapes.strip(after)
+
+    def _was_left_behind(self, shell: ShellState) -> bool:
+        """Whether the screen's modes are older than the prompt, as after an editor was killed."""
+        after = self._since_prompt(shell, _LONGEST_DRAFT)
+        return after is not None and not _TAKES_SCREEN.search(after)
+
+    def _since_prompt(self, shell: ShellState, most: int) -> bytes | None:
+        """The output since a shell marked its prompt; None if it is lost, or over `most` bytes."""
+        end = self._tape.end
+        size = end - shell.offset
+        if shell.stage is not Stage.READY or size > most:
+            return None
+        after = self._tape.before(end, size)[0] if size else b""
+        return after if len(after) == size else None
 
     def _pause(self, period: Deadline) -> None:
         self._reader.wait(lambda: self._reader.over, period)
