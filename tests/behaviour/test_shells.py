@@ -173,7 +173,7 @@ def test_a_shell_is_set_up_in_vi_command_mode(shell, argv):
     ("line", "named"),
     [
         ("cat >file", "cat"),
-        ("sh -c 'stty -echo; printf Password:\\ ; cat >file'", "password"),
+        ("sh -c 'stty -echo; printf Password:\\ ; cat >file; echo'", "password"),
         ("vim -u NONE -n -i NONE file", "vim"),
     ],
     ids=["cat", "password", "vim"],

@@ -47,8 +47,6 @@ function _zs_take
         set -q $name; and _zs_lend cat $name
     end
     _zs_lend $piece[2] ZMXSESSION_JOB
-    set -q _zs_history; or set -g _zs_history $fish_history
-    set -g fish_history ''
     _zs_hook
     set -g _zs_point (commandline -C)
     set -l draft (commandline | string collect)
@@ -58,10 +56,12 @@ function _zs_take
     test $piece[4] -le 20000; and commandline --is-valid; or commandline -r 'eval $_zs_command'
     set -g _zs_draft $draft
     set -g _zs_job $piece[2]
+    set -q _zs_history; or set -g _zs_history $fish_history
+    set -g fish_history ''
     commandline -f execute
 end
 
-function _zs_reset
+function _zs_reset --on-event fish_cancel
     set -q _zs_history; or return
     set -q _zs_history[1]; and set -g fish_history $_zs_history; or set -eg fish_history
     set -e _zs_history
