@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 #: Users get these from the library, so their constructors need no explanation.
 NOT_CONSTRUCTED = {"Session", "Job", "Events", "State", "Worker", "SessionFactory"}
 #: Arguments of Python, of exceptions and of pytest, and the private fields of values.
-NOT_EXPLAINED = {"self", "cls", "message", "request", "frame", "Result.printed", "Result.size"}
+NOT_EXPLAINED = {"self", "cls", "message", "request", "cells", "Result.printed", "Result.size"}
 
 
 def public(module, names):
