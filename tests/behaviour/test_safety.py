@@ -40,6 +40,7 @@ def test_the_callers_terminal_is_not_inherited_but_can_be_passed(zmx_session, mo
     passed.expect("(50, 24) 50 None None None vt100")
 
 
+@pytest.mark.one_dialect
 def test_the_fixtures_give_the_requested_size_under_xdist(zmx, pytester):
     pytester.makepyfile(f"""
         def test_it(zmx_session):
