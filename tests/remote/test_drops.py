@@ -8,6 +8,7 @@ import subprocess
 import threading
 from pathlib import Path
 
+import pexpect
 import psutil
 import pytest
 
@@ -91,7 +92,7 @@ def test_an_expect_under_way_misses_nothing_that_another_threads_run_skips(
 
     shell.screen()
     watcher = meanwhile(shell.expect, "ERROR", 10)
-    eventually(lambda: any(each._sent for each in [*shell._calls]))
+    eventually(lambda: any(each.sent for each in [*shell._calls]))
     monkeypatch.setattr(call.Call, "_await_link", late)
     server.cut()
     try:
@@ -201,6 +202,31 @@ def test_a_run_over_a_silent_link_happens_once(server, far, shell, lost, tmp_pat
     assert shell.run(f"echo once | tee -a {tmp_path}/log", 60).output == "once\n"
     assert (tmp_path / "log").read_text() == "once\n"
     assert not running(old)  # so the request cannot arrive late
+
+
+@pytest.fixture
+def unrecorded(real_zmx, far):
+    """A shell that plain zmx made."""
+    with contextlib.closing(pexpect.spawn(real_zmx, ["attach", "far", *programs.BASH])) as terminal:
+        terminal.expect("bash-")
+        terminal.send("\x1c")
+        terminal.expect(pexpect.EOF)
+    with Session.connect("far", zmx=far) as session:
+        yield session
+
+
+def test_without_a_recorder_a_run_in_flight_is_unknown_and_not_repeated(
+    server, unrecorded, meanwhile, tmp_path
+):
+    server.cut()
+    eventually(lambda: not unrecorded._host.current)
+    unrecorded.run("true", 30)  # it waits for a link, but was never sent
+    server.stall(upward=False)
+    result = meanwhile(unrecorded.run, f"echo once >> {tmp_path}/log", 30)
+    eventually((tmp_path / "log").exists)
+    server.cut()
+    assert isinstance(result.exception(), DeliveryUnknown)
+    assert unrecorded.run(f"cat {tmp_path}/log", 30).output == "once\n"
 
 
 def test_the_users_shared_connection_is_used_until_it_goes_silent(server, zmx, create):
@@ -332,7 +358,7 @@ def test_close_ends_calls_at_once_on_a_silent_link(server, create, meanwhile):
     session = create(["cat"])
     server.stall()
     calls = [meanwhile(session.wait), meanwhile(session.send, b"x" * (8 << 20))]
-    eventually(lambda: len(session._calls) == 2 and all(each._sent for each in [*session._calls]))
+    eventually(lambda: len(session._calls) == 2 and all(each.sent for each in [*session._calls]))
     session.close()
     errors = [type(each.exception(link.SUSPECT)) for each in calls]
     assert errors == [SessionUnreachable, DeliveryUnknown]

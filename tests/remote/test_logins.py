@@ -210,7 +210,7 @@ def test_a_login_script_that_prints_later_is_named(server, far, create, meanwhil
     (server.folder / ".bashrc").write_text(f"cat {later} &")
     session = create(["cat"])
     waiting = meanwhile(session.wait)
-    eventually(lambda: any(each._sent for each in [*session._calls]))
+    eventually(lambda: any(each.sent for each in [*session._calls]))
     (server.folder / ".bashrc").unlink()
     later.write_text("An update is available\n")
     assert "login script" in str(waiting.exception(30))

@@ -71,8 +71,7 @@ class Shell:
         """Wait for the shell's prompt, and return once the shell has accepted the command."""
         pieces.check(command)
         token = job_token.get()
-        may_exist = token and token_is_used.get()
-        if may_exist and (job := self.marks.look_up(token, deadline.at_least(_ANSWER))):
+        if token and token_is_used.get() and (job := self._take_up(token, deadline)):
             return job
         offer = _Offer(token or os.urandom(6).hex(), command)
         limit, pause = None, _FIRST_PAUSE
@@ -95,6 +94,18 @@ class Shell:
                 raise self._refusal(offer, limit)
             self._await_mark(state, Deadline(pause))
             pause = min(pause * 1.5, _LONGEST_PAUSE)
+
+    def _take_up(self, token: str, deadline: Deadline) -> JobRecord | None:
+        """The job with this id, or None if it is known never to have started."""
+        deadline = deadline.at_least(_ANSWER)
+        job = self.marks.look_up(token, deadline)
+        if not job and not self._tape.consult([], deadline, if_stopped=True):
+            self.reader.check()
+            raise DeliveryUnknown(
+                "the command may or may not have run: the link dropped, and this session has no "
+                "recorder to ask; look at the screen before you repeat it"
+            )
+        return job
 
     def await_start(self, job: JobRecord, deadline: Deadline) -> None:
         """Until the shell's editor has let go of the terminal, keys are not the command's."""

@@ -71,7 +71,8 @@ class Call:
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._cancelled = False
         self._callbacks: list[Callable[..., object]] = []
-        self._sent = False  # whether the far side may have acted
+        #: Whether the far side may have acted.
+        self.sent = False
         #: The id of the job that the call starts, chosen here so that it outlasts the link.
         self.token = os.urandom(6).hex() if effect is Effect.JOB else None
         #: Whether the call has had to wait for a link, so that less than its timeout is left.
@@ -89,13 +90,13 @@ class Call:
     def make(self, request: Callable[[], Any], special: Mapping[str, Callable[..., Any]]) -> Any:
         """Send `request()`, which is packed anew for each link, and return the unpacked reply."""
         while True:
-            last_try = self._sent and self._deadline.expired
+            last_try = self.sent and self._deadline.expired
             link = self._await_link()
             with contextlib.suppress(_Dropped):
                 return self._exchange(link, request(), special)
             _log.debug("a call's link dropped; its effect is %s", self._effect.name)
             self.delayed = True
-            if last_try or (self._sent and self._effect in (Effect.INPUT, Effect.CREATES)):
+            if last_try or (self.sent and self._effect in (Effect.INPUT, Effect.CREATES)):
                 cause = f"the link to host {self._host.destination.host!r} dropped"
                 raise self._failure(cause, _Unanswered)
 
@@ -134,7 +135,7 @@ class Call:
         raised: Exception | None = None
         try:
             channel.setcallback(deliver, endmarker=_ENDED)
-            self._sent = True
+            self.sent = True
             link.pipe.send((channel, request))
             while (message := self._receive(link, special))[0] == "callback":
                 answer: bool | str
@@ -188,20 +189,20 @@ class Call:
         cause = "this handle is closed: connect again"
         return (
             self._failure(cause)
-            if self._sent and self._effect is Effect.INPUT
+            if self.sent and self._effect is Effect.INPUT
             else SessionUnreachable(cause)
         )
 
     def _failure(self, cause: str, kind: type[ZmxError] = SessionUnreachable) -> ZmxError:
         """An error that also says what became of the call."""
         if self._effect in (Effect.INPUT, Effect.JOB):
-            if self._sent:
+            if self.sent:
                 look = f"ask for job({self.token!r})" if self.token else "look at the screen"
                 return DeliveryUnknown(
                     f"the input may or may not have arrived: {cause}; {look} before you repeat it"
                 )
             if issubclass(kind, SessionUnreachable):
                 return _Unsent(f"nothing was sent: {cause}")
-        if self._effect is Effect.CREATES and self._sent:
+        if self._effect is Effect.CREATES and self.sent:
             return SessionUnreachable(f"the session may or may not exist: {cause}; use open()")
         return kind(cause)

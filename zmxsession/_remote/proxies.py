@@ -124,7 +124,7 @@ class Proxy:
                     )
                 return reference(value)
 
-            return target, call.token, call.delayed, codec.pack((self, arguments, options), special)
+            return target, call.token, call.sent, codec.pack((self, arguments, options), special)
 
         closable = session and not (session._closed and target == "kill")  # as on this machine
         with session._calling(call) if session and closable else contextlib.nullcontext():
