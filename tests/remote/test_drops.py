@@ -12,7 +12,7 @@ import pexpect
 import psutil
 import pytest
 
-from harness import eventually, programs, running
+from harness import eventually, programs, running, wire
 from zmxsession import (
     DeliveryUnknown,
     Exited,
@@ -391,3 +391,17 @@ def test_a_jobs_timeout_names_the_job_also_without_a_link(server, shell):
             wait(0)
         assert caught.value.job is job
     server.reachable = True
+
+
+def test_a_stopped_recorder_stalls_no_input_after_a_cut(server, create):
+    session = create(ECHO)
+    session.wait_for("ready")
+    (recorder := wire.recorder_of(session)).suspend()
+    try:
+        server.cut()
+        eventually(lambda: not session._host.current)
+        session.send("word", timeout=10)
+    finally:
+        recorder.resume()
+    assert next(session.events(Output)).data.startswith(b"ready")
+    assert session.expect("word").before == "ready\n"

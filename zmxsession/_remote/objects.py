@@ -16,6 +16,7 @@ from .._follow import Events
 from .._output.replay import replay
 from .._session import Session
 from .._zmx import Zmx
+from .places import start_from
 
 #: Given the mark and a timeout, gives some items, the mark after them, and whether they end.
 Take = Callable[[int, float | None], tuple[list[Any], int, bool]]
@@ -142,11 +143,12 @@ def make(kind: str, parent: Any, recipe: Any, mark: int) -> Any:
 def _same_session(zmx: Zmx, recipe: dict[str, Any]) -> Session:
     name = recipe["name"]
     try:
-        session = Session.connect(name, since=recipe["start"], zmx=zmx)
+        session = Session.connect(name, zmx=zmx)
     except SessionNotFound:
         pass
     else:
         if session._reader.identity == recipe["identity"]:
+            start_from(session, recipe["start"])
             return session
         session.close()
     raise SessionExited(f"session {name!r} ended while the link was down, and its record is gone")

@@ -19,6 +19,20 @@ Place = tuple[str, int, int]
 
 _names: "weakref.WeakKeyDictionary[Session | Job, str]" = weakref.WeakKeyDictionary()
 _idle: "weakref.WeakKeyDictionary[Session | Job, Stream]" = weakref.WeakKeyDictionary()
+_starts: "weakref.WeakKeyDictionary[Session, int]" = weakref.WeakKeyDictionary()
+
+
+def start_from(session: Session, position: int) -> None:
+    """As `connect(since=position)`, but that waits for the recorder, which input must not."""
+    _starts[session] = position
+
+
+def find_start(session: Session, deadline: Deadline) -> int:
+    """The offset from which the handle reads by default. Call this before any such reading."""
+    if (position := _starts.get(session)) is not None:
+        session._since = session._tape.offset_of(position, deadline.at_least(1))
+        _starts.pop(session, None)
+    return session._since or 0
 
 
 def place_of(thing: Session | Job, stream: Stream) -> Place:
@@ -41,8 +55,10 @@ def consuming(
 
     The last one is used again if it can be, since it holds text that has been searched.
     """
-    start = (thing._since or 0) if isinstance(thing, Session) else 0
-    offset = max((_offset(thing, each, deadline) for each in places if each), default=start)
+    if offsets := [_offset(thing, each, deadline) for each in places if each]:
+        offset = max(offsets)
+    else:
+        offset = find_start(thing, deadline) if isinstance(thing, Session) else 0
     stream = _idle.pop(thing, None)
     if not stream or (reached := stream.resume_at) > offset:
         stream = Stream(thing._stream._reader, thing._stream._tape, offset)

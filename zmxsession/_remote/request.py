@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import execnet
 
-from .._deadline import Deadline
+from .._deadline import TIMEOUT, Deadline
 from .._dialogue.job import Job
 from .._dialogue.shell import job_token, token_is_used
 from .._errors import WaitTimeout, ZmxError
@@ -20,7 +20,7 @@ from .._values import Match
 from .._wait_any import Waiter
 from . import codec, replies
 from .objects import Objects, Take, batches, describe, make
-from .places import Place, consuming, place_of, stream_at
+from .places import Place, consuming, find_start, place_of, stream_at
 
 _LONG_BEFORE = 16 << 10  # a `Match.before` over this stays here until it is asked for
 _SKIPPING = ("ask", "run")  # later calls of `expect` start after the output of these
@@ -58,6 +58,8 @@ class Request:
         skipped = None
         try:
             subject, arguments, options = self._unpack(packed)
+            if target == "events":
+                find_start(subject, Deadline(TIMEOUT))
             if target.startswith(":"):
                 function = functools.partial(getattr(self, target[1:]), subject)
             else:
