@@ -9,6 +9,7 @@ import pytest
 import zmxsession
 from zmxsession import botmux, pytest_plugin
 from zmxsession._cli import main
+from zmxsession._remote.ssh import PROTOCOL
 
 ROOT = Path(__file__).parents[1]
 
@@ -93,6 +94,10 @@ def test_the_reference_has_every_public_name(module, page):
     for name, thing in public(module, wanted - {"spawn", "Bot"}):  # pexpect's names, and botmux's
         wanted |= {name.rpartition(".")[2], *parameters(name, thing)}
     assert wanted - words == set()
+
+
+def test_the_architecture_gives_the_present_protocol_between_hosts():
+    assert set(re.findall(r"\d+\.\d+/\d+", read("docs/architecture.md"))) == {PROTOCOL}
 
 
 def options(command):
