@@ -209,16 +209,26 @@ def test_linux_shows_whether_a_silent_program_waits_for_input(zmx_session):
             session.submit("text", timeout=0.25)
 
 
-def test_an_editor_that_somebody_opened_gets_no_prompt(zmx_session):
+def test_an_editor_that_somebody_opened_gets_no_prompt(zmx_session, behind):
     installed(["vim"])
-    session = zmx_session(BASH)
-    session.sendline("vim -u NONE -n -i NONE")
+    session = zmx_session(behind + BASH, extra_env=PROMPT)
+    session.submit("vim -u NONE -n -i NONE", pause=0)
     session.wait_for("~\n~")
-    with pytest.raises(InputRefused, match=r"full-screen program \(vim\)"):
-        session.submit("build finished", timeout=0.5)
+    with pytest.raises(InputRefused, match="full-screen program"):
+        session.submit("build finished", timeout=1)
     session.send("i")
     session.paste("pasted")
     session.wait_for("pasted")
+
+
+def test_a_pager_that_somebody_opened_gets_no_prompt(zmx_session, behind):
+    installed(["less"])
+    session = zmx_session(behind + BASH, extra_env={**PROMPT, "LESS": "X", "LESSHISTFILE": "-"})
+    session.submit("seq 100 | less", pause=0)
+    session.wait_for("23\n:")
+    for call in (session.submit, session.paste):
+        with pytest.raises(InputRefused, match="nothing was typed"):
+            call("build finished", timeout=0.5)
 
 
 @shells.each()

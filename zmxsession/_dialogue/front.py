@@ -85,7 +85,8 @@ class Front:
             view = self._last_ready = attrs.evolve(view, ready=True)
             self._answered = view.stamp
         row = view.line.left if view.line and not view.line.has_draft else ""
-        if row.strip() and not ledger.knows_prompt(row):
+        is_page = view.is_pager or view.is_editor or (view.full_screen and not view.is_box)
+        if row.strip() and not is_page and not ledger.knows_prompt(row):
             with self._sender.file() as file:
                 Ledger(file).prompt_seen(row)
         return view
@@ -237,9 +238,13 @@ def _likeness(view: View) -> tuple[object, ...]:
 
 
 def _takes_line(view: View, ledger: Ledger, adding: bool) -> bool:
+    # An editor or a pager that somebody has opened would take the text for commands. One that is
+    # opened behind ssh, or by an agent, passes for the session's program, but prompts came first.
+    is_guest = not view.is_program or ledger.knows_prompts
     if not adding:
-        # An editor or a pager that somebody has opened would take the text for commands.
-        return view.empty and (view.is_program or bool(view.prompt) or not view.full_screen)
+        return view.empty and not (is_guest and (view.is_pager or view.is_editor))
+    if is_guest and view.is_pager and not ledger.line_open:
+        return False
     if view.empty or not view.line:
         return True
     return ledger.line_open and (not view.person_may_have_typed or is_ours(view.line, ledger))

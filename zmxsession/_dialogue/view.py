@@ -28,6 +28,8 @@ _RELAYS = frozenset({
     "sudo", "su", "doas", "login", "runuser", "tmux", "screen", "zmx",
     "docker", "podman", "nerdctl", "kubectl", "oc", "lxc", "incus",
 })  # fmt: skip
+_EDITORS = frozenset({"vi", "vim", "nvim", "nano", "pico", "emacs", "hx", "micro"})
+_PAGER_PROMPT = re.compile(r":|.*\(END\) ?|--More--.*|lines \d+-\d+.*| Manual page .*")
 _TAKES_A_VALUE = re.compile(r"[-+]\w*[oOC]|--rcfile|--init-file|--init-command")
 _RUNS_A_STRING = re.compile(r"-\w*c\w*|--command.*")
 
@@ -118,6 +120,16 @@ class View:
         """Whether the line is in an input box such as agents draw."""
         has_own_editor = self.bracketed and not self.quotes and not self.canonical
         return has_own_editor and bool(self.line and self.line.boxed)
+
+    @property
+    def is_pager(self) -> bool:
+        """git's pager stays on the main screen, and git is the job's leader."""
+        return bool(self.line and not self.canonical and _PAGER_PROMPT.fullmatch(self.line.left))
+
+    @property
+    def is_editor(self) -> bool:
+        """Whether it fills the screen, and has no line to type on."""
+        return self.full_screen and (not self.prompt or self.program in _EDITORS)
 
     @property
     def empty(self) -> bool:
