@@ -381,6 +381,13 @@ def test_a_persons_unfinished_command_is_a_draft(zmx_session, person):
         session.submit("ours'", timeout=0.3)
 
 
+def test_a_question_of_several_lines_is_no_draft_of_a_watchers(zmx_session, person):
+    session = zmx_session(installed(["dash"]), extra_env=PROMPT)
+    session.wait_for("$")
+    person(session.name, sees="$")
+    assert session.ask("if true\nthen echo yes\nfi", until="$ ", timeout=10) == "yes"
+
+
 BOX = """
     draft, deaf = b"", 1
     os.write(1, b"\\x1b[?2004h")

@@ -112,6 +112,9 @@ class Front:
             if view.ready and turn.ledger.draft_lines and not turn.touched:
                 self._take_back(turn, view, limit)
                 continue
+            if turn.touched and view.line and not view.line.has_draft:
+                # A shell that asks for more is asking for the rest of our own text.
+                view = attrs.evolve(view, person_may_have_typed=False, typed_on=False)
             if view.ready and _takes_line(view, turn.ledger, adding):
                 _log.debug("%s is ready for a line", view.name)
                 return view
