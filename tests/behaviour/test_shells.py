@@ -476,3 +476,12 @@ def test_keys_that_a_person_presses_while_the_shell_listens_are_kept(shell, monk
     assert shell.run("echo job", 10) == Result("job\n", 0)
     shell.sendline()
     shell.expect("one two!\n")
+
+
+def test_an_alias_works_on_the_next_line_of_its_command(zmx_session):
+    assert zmx_session(BASH).run("alias hi='echo yo'\nhi", 10) == Result("yo\n", 0)
+
+
+def test_a_shell_whose_path_has_nothing_can_be_set_up(zmx_session):
+    shell = zmx_session([shutil.which("bash"), "--norc"], extra_env={"PATH": "/nowhere"})
+    assert shell.run("echo $PATH", 10) == Result("/nowhere\n", 0)

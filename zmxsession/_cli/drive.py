@@ -93,7 +93,8 @@ def run(
     session, began = connect(name, owner, timeout), time.monotonic()
     job = session.start(command, timeout, escapes=escapes)
     if not detach:
-        _collect(job, timeout and max(timeout - (time.monotonic() - began), 0), as_json)
+        waited = int(time.monotonic() - began)  # whole seconds, for the sake of the message
+        _collect(job, timeout and max(timeout - waited, 0), as_json)
     elif as_json:
         write_json({"job": job.id})
     else:

@@ -88,11 +88,11 @@ def set_up_line(job: str, length: int, *, maybe_zsh: bool) -> bytes:
         rf"""{job};$?{tail}" #' \n'set x23 "fish;{job};$status"{tail}'"""
     )
     read = (
-        "t=$(stty -g); stty raw -echo min 0 time 50; "
+        "PATH=$PATH:/bin:/usr/bin; t=$(stty -g); stty raw -echo min 0 time 50; "
         rf'printf "\33]{CODE};1;H;$0\7" >&0; read -r l; stty $t; '
         f'printf %b "${{l#"${{l%%#{CODE}:*}}"}}"'
     )
-    line = f""" {describe}; eval "$(sh -c '{read}' "$x23")"\n"""
+    line = f""" {describe}; eval "$(/bin/sh -c '{read}' "$x23")"\n"""
     return (_INSERT_MODE + _ZSH_FORGET * maybe_zsh + line).encode()
 
 

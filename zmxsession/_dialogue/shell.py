@@ -284,7 +284,8 @@ class Shell:
             self.reader.check()
             raise InputRefused(
                 f"the command was not typed: {view.name} seemed to be a shell at its prompt, but "
-                "did not take the line that sets a shell up; look at the screen"
+                "did not take the line that sets a shell up, which needs /bin/sh and stty; "
+                "look at the screen"
             )
 
     def _rows_typed(self, deadline: Deadline) -> int:

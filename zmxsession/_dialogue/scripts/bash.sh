@@ -69,6 +69,8 @@ _zs_piece() { piece=; IFS= builtin read -r -t 2 -d $'\025' piece; }
 # on after a malformed line, so those are left to eval.
 _zs_put() {
   ((${#line} <= 20000)) || line='eval "$_zs_command"'
+  # Lines in braces are parsed together, so a later one would miss an alias from an earlier one.
+  case $line in *alias\ *$'\n'*$'\n}' | *source\ *$'\n'*$'\n}') line='eval "$_zs_command"' ;; esac
   _zs_parses
   (($? == 7)) || line='eval "$_zs_command" || _zs_mend $?'
   _zs_draft=${READLINE_LINE:-$_zs_kept} _zs_kept= _zs_point=$READLINE_POINT
