@@ -410,6 +410,17 @@ def test_enter_is_pressed_again_only_while_the_text_stays_in_the_box(start):
     ]
 
 
+def test_an_enter_that_became_a_line_feed_is_pressed_again(start):
+    session = start(
+        raw(r"""
+            os.write(1, b"\x1b[?2004h> "); os.write(1, read_until(b"201~")[6:-6])
+            read(1); os.write(1, b"\r\n  "); read(1); say("\r\nsubmitted"); read(1)
+        """)
+    )
+    session.submit("hello", pause=0)
+    session.expect("submitted", 10)
+
+
 def test_enter_does_not_answer_a_dialog_that_opens_during_the_pause(start):
     session = start(
         raw(r"""

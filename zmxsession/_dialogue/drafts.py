@@ -39,9 +39,11 @@ class Drafts:
         """The line as the screen shows it now, with whatever has been typed on it."""
         return _line(self._poller.screen(deadline), turn)
 
-    def line_changes(self, turn: Turn, line: Line | None, deadline: Deadline) -> bool:
-        """Wait until the line is another than `line`. Returns False at the deadline."""
-        return any(_line(screen, turn) != line for screen in self._poller.watch(deadline))
+    def await_line(
+        self, turn: Turn, wanted: Callable[[Line | None], object], deadline: Deadline
+    ) -> bool:
+        """Wait until the line is as wanted. Returns False at the deadline."""
+        return any(wanted(_line(screen, turn)) for screen in self._poller.watch(deadline))
 
     def guard(self, turn: Turn, text: bytes, empty: View, pause: float, deadline: Deadline) -> bool:
         """Watch the typed `text` for `pause` seconds. Returns whether it may be entered.
@@ -96,7 +98,9 @@ class Drafts:
         else:
             turn.write_aside(_erasing(ledger, view))
             unseen = view.canonical or ledger.enter_pressed or (view.prompt and view.empty)
-            erased = bool(unseen) or self.line_changes(turn, line, deadline.within(_ERASE_WAIT))
+            erased = bool(unseen) or self.await_line(
+                turn, lambda now: now != line, deadline.within(_ERASE_WAIT)
+            )
         if not erased:
             raise InputRefused(
                 "an earlier text was typed but never submitted, and Ctrl-U did not visibly erase "

@@ -117,8 +117,8 @@ class Submitter:
             turn.type_draft(as_input(text, view, paste=paste))
             # A key that comes in the same read as the text, or right after it, is taken for text.
             turn.drain()
-            if text and view.is_box:
-                self._drafts.line_changes(turn, view.line, deadline.within(_BOX_WAIT))
+            if text.strip() and view.is_box:
+                self._await_box(turn, lambda line: line and line.has_draft, _BOX_WAIT, deadline)
             if self._drafts.guard(turn, text, view, pause, deadline):
                 turn.check_interrupt()
                 _check_modes(view, self._device)
@@ -133,12 +133,27 @@ class Submitter:
         return False
 
     def _leaves_box(self, turn: Turn, typed: Line, wait: float, deadline: Deadline) -> bool:
-        """An agent that is starting can take text, and yet ignore Enter."""
-        drafts = self._drafts
-        while not (drafts.line_changes(turn, typed, deadline.within(wait)) or self._reader.over):
+        """An agent that is starting or overloaded can ignore Enter, or take it for a line feed."""
+
+        def has_left(line: Line | None) -> bool:
+            return line != typed and not (line and line.above and not line.before)
+
+        return self._await_box(turn, has_left, wait, deadline)
+
+    def _await_box(
+        self, turn: Turn, wanted: Callable[[Line | None], object], wait: float, deadline: Deadline
+    ) -> bool:
+        """Wait for such a line. Returns False if the agent is idle without it after `wait` s."""
+        period = deadline.within(wait)
+        while not self._reader.over:
+            self._drafts.await_line(turn, wanted, period)
+            view = self._front.look(deadline)  # also completes a screen that was half drawn
+            if wanted(self._drafts.line(turn, deadline.at_least(1))):
+                break
             if deadline.expired:
-                raise WaitTimeout(f"the text did not leave the input box in {deadline}")
-            view = self._front.look(deadline)
-            if not view.pending and view.watching is not False:  # else it may yet get to the key
-                return drafts.line(turn, deadline) != typed
+                raise WaitTimeout(f"the input box did not act on the input in {deadline}")
+            if period.expired:
+                if not view.pending and view.watching is not False:
+                    return False
+                period = deadline.within(_BOX_WAIT)
         return True
