@@ -133,7 +133,7 @@ def test_a_submit_gives_way_to_a_person_who_types_during_its_pause(
 def test_enter_is_not_pressed_on_what_a_person_put_in_place_of_the_text(
     zmx_session, person, meanwhile
 ):
-    session = zmx_session(REPL)
+    session = zmx_session(EDITS)
     session.wait_for(">")
     somebody = person(session.name, sees=">")
     submitted = meanwhile(session.submit, "'ours'", pause=1.5)
@@ -141,7 +141,7 @@ def test_enter_is_not_pressed_on_what_a_person_put_in_place_of_the_text(
     session.wait_idle(0.2)
     somebody.types("\x15'mine'")
     assert isinstance(submitted.exception(), DeliveryUnknown)
-    assert session.screen().text == ">>> 'mine'"
+    assert session.screen().text == "> 'mine'"
 
 
 def test_a_paste_goes_on_from_the_librarys_own_text(zmx_session, connect, person):
