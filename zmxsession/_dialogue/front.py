@@ -158,6 +158,7 @@ class Front:
         if ledger.stamp != self._answered:
             reader.sync(deadline)  # brings that input to the terminal
         # The order matters: input is read, then acted on, then drawn, and then the job sleeps.
+        before = reader.output.end
         unread = device.unread()
         group = device.foreground()
         blocked = device.has_reader()
@@ -175,6 +176,9 @@ class Front:
             screen = attrs.evolve(screen, cursor_visible=True)
         attended = device.may_have_had_person() and end != self._replied
         typed_on = (attended or ledger.line_open) and not self._ends_with_prompt(shell)
+        # The terminal itself echoes a person's Enter, before the program has woken to read it.
+        overtaken = attended and end != before and bool(modes and modes.canonical)
+        changed = overtaken or (group, modes) != (device.foreground(), device.modes())
         view = View(
             argv=tuple(processes.arguments(group)) if group else (),
             is_program=group == self._program,
@@ -182,7 +186,7 @@ class Front:
             watching=watching,
             blocked=blocked,
             stopped=bool(group and watching is None and processes.is_stopped(group)),
-            pending=bool(unread) or (group, modes) != (device.foreground(), device.modes()),
+            pending=bool(unread) or changed,
             stage=shell.stage,
             line=read_line(
                 screen,
