@@ -49,7 +49,7 @@ def wait_any(things: Iterable[_Thing], timeout: float | None = None) -> list[_Th
             if index not in far:
                 waiter.add(index, thing)
         if far:
-            from ._remote.waiting import watch
+            from ._remote.wait_any import watch
 
             watch(waiter, far)
         if things and not (ready := waiter.wait(deadline)):
