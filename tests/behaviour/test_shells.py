@@ -485,3 +485,13 @@ def test_an_alias_works_on_the_next_line_of_its_command(zmx_session):
 def test_a_shell_whose_path_has_nothing_can_be_set_up(zmx_session):
     shell = zmx_session([shutil.which("bash"), "--norc"], extra_env={"PATH": "/nowhere"})
     assert shell.run("echo $PATH", 10) == Result("/nowhere\n", 0)
+
+
+@shells.each("dash", "busybox")
+@pytest.mark.parametrize("end", ["", r"\n"])
+def test_a_background_jobs_output_behind_the_prompt_is_no_draft(shell, tmp_path, end):
+    shell.run(f"(until [ -e go ]; do sleep 0.01; done; printf 'la%s{end}' te) &", 10)
+    at_prompt(shell)
+    (tmp_path / "go").touch()
+    shell.wait_for("late")
+    assert shell.run("echo ok", 10) == Result("ok\n", 0)

@@ -66,6 +66,7 @@ class Shell:
     ) -> None:
         self.reader, self.sender, self.front, self.marks = reader, sender, front, marks
         self._tape, self._device, self._poller, self._dialogue = tape, device, poller, dialogue
+        self._stamp = -1  # the ledger's, of what was last typed here; the sender's turn guards it
 
     def start(self, command: bytes, deadline: Deadline) -> JobRecord:
         """Wait for the shell's prompt, and return once the shell has accepted the command."""
@@ -197,6 +198,9 @@ class Shell:
             raise self.front.refusal(view, limit)
         if not view.ready or self.marks.state() != state:
             return None
+        if not offer.unanswered and self._only_output_followed(state, view):
+            knocked = self._type(pieces.knock(state.kind), limit, if_settled=True)
+            return self._await_answer(offer, limit) if knocked else None
         is_set_up = state.stage is Stage.READY
         if is_set_up and offer.unanswered >= _UNANSWERED:
             if not view.relayed:
@@ -250,6 +254,15 @@ class Shell:
         """Whether a program is in front without a mark, such as an editor that a key opened."""
         return view.full_screen or self._device.foreground() not in (state.carrier, None)
 
+    def _only_output_followed(self, state: ShellState, view: View) -> bool:
+        """Whether what is behind a plain shell's prompt comes from a background job.
+
+        It looks like a draft, or like a line that was entered, but nobody can have typed it.
+        """
+        is_idle = state.kind == "sh" and state.stage in (Stage.READY, Stage.BUSY)
+        nobody_typed = view.stamp == self._stamp and not self._device.may_have_had_person()
+        return is_idle and nobody_typed and not view.relayed and not self._is_covered(state, view)
+
     def _is_untouched(self, state: ShellState) -> bool:
         """Whether nothing visible has been printed behind the prompt."""
         end = self._tape.end
@@ -302,6 +315,7 @@ class Shell:
             settled = self.front.settled(turn)
             if settled or not if_settled:
                 turn.write(data)
+                self._stamp = turn.ledger.stamp
             if settled:
                 self.front.answered(turn)
         return settled
