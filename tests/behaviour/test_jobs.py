@@ -1,5 +1,6 @@
 """Jobs: followed while they run, and collected from any handle in any process."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 
 from harness import contents_of, eventually, shells
 from harness.programs import BASH, RELAY
-from zmxsession import InputRefused, OutputLost, Result, WaitTimeout
+from zmxsession import DeliveryUnknown, InputRefused, OutputLost, Result, WaitTimeout
 from zmxsession._dialogue import job as job_module
 from zmxsession._dialogue.shell import job_token
 
@@ -145,7 +146,8 @@ def test_a_dropped_connection_costs_a_job_nothing(proxy, zmx_session):
     job = shell.start("stty -echo; echo ready; read x; stty echo; seq 20000")
     job.expect("ready\n")
     proxy.cut_when(lambda data: 0 if b"\n777\r" in data else None)
-    shell.sendline()
+    with contextlib.suppress(DeliveryUnknown):  # its acknowledgement can be in the read that is cut
+        shell.sendline()
     assert job.wait(20).output.split() == ["ready", *map(str, range(1, 20001))]
     assert proxy.has_cut
     assert shell.run("echo next", 10) == Result("next\n", 0)

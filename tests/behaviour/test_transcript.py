@@ -51,14 +51,15 @@ def test_a_position_is_the_same_in_every_handle(start, connect):
 def test_handles_that_join_a_flood_agree_on_positions(start, connect, meanwhile):
     session = start(
         raw(
-            "n = 0\nwhile True: os.write(1, b''.join(b'%015d,' % (n + i) for i in range(64))); n += 64"
+            "n = 0\nwhile True: os.write(1, b''.join(b'%015d,' % (n + i) for i in range(64))); n += 64; time.sleep(0.00005)"
         ),
         keep=1 << 20,
     )
 
     def check():
         with Session.connect(session.name) as handle:
-            event = next(handle.events(Output, timeout=30))
+            since = handle.position  # which waits longer for a slow recorder than events do
+            event = next(handle.events(Output, since=since, timeout=30))
         start = event.position - len(event.data) - len("ready\r\n")
         numbers = range(start // 16, start // 16 + len(event.data) // 16 + 2)
         assert b"".join(b"%015d," % n for n in numbers)[start % 16 :].startswith(event.data)

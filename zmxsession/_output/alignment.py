@@ -6,17 +6,22 @@ Otherwise it asks again for a *barrier*: an empty Output frame, which the daemon
 client and no terminal shows.
 """
 
+import contextlib
+from collections.abc import Iterator
+
 from .._daemon.connection import LinkLost
 from .._deadline import Deadline
 from .._errors import WaitTimeout
 from .._host import mailbox, processes
-from .._host.store import Store
+from .._host.store import Store, lock, unlock
 from .._log import logger
 from .._protocol.fields import Fields
 from .._protocol.frames import PING
 from .reader import Reader
 
 _log = logger(__name__)
+
+_TURN_WAIT = 2.0  # for other handles to finish asking; one that takes longer may be stopped
 
 
 class RecorderSilent(WaitTimeout):
@@ -39,12 +44,15 @@ def consult(
     barrier: list[str] = []
     while True:
         try:
-            drops = received.drops
-            before, count = _present(reader, deadline), received.barrier_count
-            reply = mailbox.ask(store, root, words + barrier, is_patient)
-            if reply is None:
-                return None
-            after = _present(reader, deadline)
+            with (
+                _turn_for_barrier(store, reader, deadline) if barrier else contextlib.nullcontext()
+            ):
+                drops = received.drops
+                before, count = _present(reader, deadline), received.barrier_count
+                reply = mailbox.ask(store, root, words + barrier, is_patient)
+                if reply is None:
+                    return None
+                after = _present(reader, deadline)
         except LinkLost:
             continue
         except TimeoutError as error:
@@ -67,6 +75,17 @@ def consult(
         f"the recorder of session {store.name!r} (process {root}) is stopped or far behind: "
         "send it SIGCONT, or try again"
     )
+
+
+@contextlib.contextmanager
+def _turn_for_barrier(store: Store, reader: Reader, deadline: Deadline) -> Iterator[None]:
+    """Handles that asked together would spoil each other's barriers, again and again."""
+    with store.open(f"barrier-{reader.root}") as file:
+        lock(file, deadline.within(_TURN_WAIT), check=reader.check)
+        try:
+            yield
+        finally:
+            unlock(file)
 
 
 def _present(reader: Reader, deadline: Deadline) -> int:
