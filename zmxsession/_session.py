@@ -24,7 +24,7 @@ from ._host import processes
 from ._host.record import Record
 from ._host.store import Store
 from ._input import keys
-from ._input.inputs import encode
+from ._input.payload import encode
 from ._output.matching import Pattern, Patterns, as_tuple
 from ._output.tape import check_position
 from ._protocol import labels as label_rules

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from ._dialogue.exclusion import DialogueLock
     from ._dialogue.front import Front
     from ._dialogue.idle import Idler
-    from ._dialogue.marks import ShellMarks
     from ._dialogue.shell import Shell
+    from ._dialogue.shell_state import ShellMarks
     from ._dialogue.submit import Submitter
     from ._input.mouse import Mouse
     from ._input.queries import Answerer
@@ -115,7 +115,7 @@ class Wiring:
 
     @_part
     def _marks(self) -> ShellMarks:
-        from ._dialogue.marks import ShellMarks
+        from ._dialogue.shell_state import ShellMarks
 
         return ShellMarks(self._reader, self._tape, created=self._created_at is not None)
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from zmxsession import InvalidArgument
 from zmxsession._daemon.builtin.rules import is_typing
 from zmxsession._dialogue.echo import reply_start
-from zmxsession._input import inputs, keys
+from zmxsession._input import keys, payload
 
 
 @pytest.mark.parametrize(
@@ -39,16 +39,16 @@ def test_pasted_text_holds_no_key(text):
 def test_pieces_keep_paste_markers_whole(parts, most):
     data, at, is_open = b"".join(parts), 0, False
     while at < len(data):
-        piece = inputs.cut(data, at, most)
-        at, is_open = at + len(piece), inputs.paste_open(piece, is_open)
-        assert is_open == inputs.paste_open(data[:at], False)
+        piece = payload.cut(data, at, most)
+        at, is_open = at + len(piece), payload.paste_open(piece, is_open)
+        assert is_open == payload.paste_open(data[:at], False)
 
 
 @given(st.text("x\r\x15").map(str.encode), st.integers(0, 4))
 def test_line_lengths_count_what_was_already_typed(data, typed):
     lines = (b"x" * typed + data).replace(b"\x15", b"\r").split(b"\r")
-    assert inputs.unfinished_line(data, typed, b"\r\x15") == len(lines[-1])
-    assert inputs.lines_fit(data, typed, b"\r\x15", 4) == (max(map(len, lines)) <= 4)
+    assert payload.unfinished_line(data, typed, b"\r\x15") == len(lines[-1])
+    assert payload.lines_fit(data, typed, b"\r\x15", 4) == (max(map(len, lines)) <= 4)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ class DialogueLock:
 
     def file(self) -> FileIO:
         self._reader.check()
-        return self._store.open(f"dialogue-{self._reader.identity[0]}")
+        return self._store.open(f"dialogue-{self._reader.root}")
 
     def hold(self, file: FileIO, deadline: Deadline) -> contextlib.ExitStack:
         if not lock(file, deadline, check=self._reader.check):

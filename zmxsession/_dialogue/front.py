@@ -28,7 +28,7 @@ from .._output.tape import Tape
 from .._screen.poller import Poller
 from .drafts import Drafts, is_ours
 from .line import read_line
-from .marks import ShellMarks, ShellState, Stage
+from .shell_state import ShellMarks, ShellState, Stage
 from .view import View
 
 _log = logger(__name__)
@@ -124,7 +124,7 @@ class Front:
             pause = min(pause * 1.5, _LONGEST_PAUSE)
 
     def refusal(self, view: View, deadline: Deadline) -> InputRefused:
-        if view.never and view.empty and not view.full_screen:
+        if view.is_no_shell and view.empty and not view.full_screen:
             why = "is no shell: use ask() or submit()"
         elif view.ready and not view.empty:
             why = "its line holds a draft or a choice: wait for whoever is typing, or clear it"

@@ -14,8 +14,8 @@ import attrs
 from .._screen.cells import Cell
 from .._screen.screen import Screen, cells_of
 
-# Besides these, themes end a prompt with arrows, line ends, triangles, dingbats and private glyphs.
 _SIGNS = "$#%>❯›»λ"
+# Themes also end a prompt with arrows, line ends, triangles, dingbats and private glyphs.
 _ORNAMENTS = r"\u2190-\u21ff\u2500\u2574-\u257f\u25b6-\u25bb\u2700-\u27ff\ue000-\uf8ff"
 _EDGES = "│┃"
 _PADDING = " \t\n" + _EDGES

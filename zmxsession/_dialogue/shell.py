@@ -28,7 +28,7 @@ from .._screen.poller import Poller
 from . import pieces
 from .exclusion import DialogueLock
 from .front import Front
-from .marks import ShellMarks, ShellState, Stage
+from .shell_state import ShellMarks, ShellState, Stage
 from .view import View
 
 _log = logger(__name__)
@@ -194,7 +194,7 @@ class Shell:
         self, offer: "_Offer", state: ShellState, limit: Deadline
     ) -> JobRecord | None:
         view = self.front.look(limit)
-        if view.never:
+        if view.is_no_shell:
             raise self.front.refusal(view, limit)
         if not view.ready or self.marks.state() != state:
             return None
@@ -211,7 +211,7 @@ class Shell:
             return None
         # A shell that has printed no mark since a person's Enter is in `read`, or was replaced.
         is_asking = not is_set_up and _QUESTION.search(view.prompt)
-        if is_asking and self._device.foreground() == state.carrier:
+        if is_asking and self._device.foreground() == state.holder:
             return None
         if not view.empty and (not is_set_up or state.kind == "sh"):  # no draft can be set aside
             self.front.take_back(limit)
@@ -252,7 +252,7 @@ class Shell:
 
     def _is_covered(self, state: ShellState, view: View) -> bool:
         """Whether a program is in front without a mark, such as an editor that a key opened."""
-        return view.full_screen or self._device.foreground() not in (state.carrier, None)
+        return view.full_screen or self._device.foreground() not in (state.holder, None)
 
     def _only_output_followed(self, state: ShellState, view: View) -> bool:
         """Whether what is behind a plain shell's prompt comes from a background job.
@@ -276,7 +276,7 @@ class Shell:
         return is_simple and not offer.began and not self._device.may_have_had_person()
 
     def _set_up(self, view: View, job: JobRecord | None, deadline: Deadline) -> None:
-        carrier = self._device.foreground() or 0
+        holder = self._device.foreground() or 0
         # The output of a job whose shell has left ends where the next shell's prompt begins.
         prompt = self._tape.recent(self._tape.end, _TAIL).rpartition(b"\n")[2]
         length = max(self.marks.scanned() - len(prompt) - (job.start or 0), 0) if job else 0
@@ -290,7 +290,7 @@ class Shell:
         if state.greeting:
             kind = "sh" if view.canonical else state.kind  # such as `bash --noediting`
             _log.debug("setting up %s", kind)
-            name = f"{kind}-{carrier}-{os.urandom(3).hex()}"
+            name = f"{kind}-{holder}-{os.urandom(3).hex()}"
             self._type(pieces.script(kind, name, self._rows_typed(limit)), limit)
             state = self._await(lambda now: not now.greeting, limit)
         if state.greeting or state == before:
@@ -335,7 +335,7 @@ class Shell:
 
     def _may_have_left(self, state: ShellState, job: JobRecord) -> bool:
         """Whether the job's shell has ended or been replaced, as by `exit` or `exec`."""
-        if state.gone or processes.variable(state.carrier, "ZMXSESSION_JOB") == job.id:
+        if state.gone or processes.variable(state.holder, "ZMXSESSION_JOB") == job.id:
             return True
         # Of a shell behind ssh, that can only be suspected.
         tail = self._tape.recent(self.reader.output.end, _TAIL).rpartition(job.id.encode())[2]

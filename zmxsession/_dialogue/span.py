@@ -3,7 +3,7 @@
 import re
 
 from .._protocol.marks import JobRecord
-from .marks import ShellMarks
+from .shell_state import ShellMarks
 
 # fish sets the title after its last hook before a command, and ends that with a carriage return.
 _ESCAPES = re.compile(rb"\A(?:\x1b(?!\]7770;)(?:\][^\a\x1b]*\a?|\[[ -?]*[@-~]?|[ -/]*[0-~]?))*")

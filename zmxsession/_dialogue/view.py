@@ -14,7 +14,7 @@ import attrs
 
 from .._host.device import Modes
 from .line import Line
-from .marks import Stage
+from .shell_state import Stage
 
 _DRAWING = 0.1  # a line editor draws its prompt this soon after it sets the terminal's modes
 _STARTING = 2.0  # a program that shows no prompt may be starting, and then discard its input
@@ -179,7 +179,7 @@ class View:
         return bool(_SHELL_PROMPT.search(self.prompt)) or (self.bracketed and not is_question)
 
     @property
-    def never(self) -> bool:
+    def is_no_shell(self) -> bool:
         """Whether the session's own program has settled down as something other than a shell."""
         if not self.is_program or self.program in _SHELLS | _RELAYS or self.relayed:
             return False
@@ -191,7 +191,7 @@ class View:
         `familiar` says that it was found ready before while it looked much the same.
         `prompts_seen` says that the session has shown prompts before, and `prompt_seen` this one.
         """
-        unproved = _WORKING if prompts_seen else _STARTING
+        without_prompt = _WORKING if prompts_seen else _STARTING
         watching = None if self.relayed else self.watching
         if self.pending:
             return _STARTING if self.relayed else _NEVER
@@ -213,7 +213,7 @@ class View:
             return 0
         has_editor = self.quotes or (self.full_screen and not self.blank)
         if self.canonical or ((self.blank or self.relayed) and not has_editor):
-            return _DRAWING if familiar else unproved
+            return _DRAWING if familiar else without_prompt
         return _DRAWING
 
     def _is_interactive_shell(self) -> bool:

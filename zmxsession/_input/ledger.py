@@ -10,7 +10,7 @@ import struct
 import time
 from io import FileIO
 
-from . import inputs
+from . import payload
 from .keys import PASTE_END
 
 # Version 0.1.0 reads and writes the first 24 bytes and the token, and leaves the rest alone.
@@ -93,16 +93,16 @@ class Ledger:
 
     def piece_leaving(self, piece: bytes, line_ends: bytes) -> None:
         """A frame arrives whole or not at all, so the worse of the two outcomes is recorded."""
-        line = inputs.unfinished_line(piece, self.canonical_line, line_ends) if line_ends else 0
-        paste_open = inputs.paste_open(piece, self.paste_open)
+        line = payload.unfinished_line(piece, self.canonical_line, line_ends) if line_ends else 0
+        paste_open = payload.paste_open(piece, self.paste_open)
         self._if_unsent, self._if_sent = (self.paste_open, self.canonical_line), (paste_open, line)
         self.paste_open |= paste_open
         self.canonical_line = max(self.canonical_line, line)
         self.paste_end_unread |= PASTE_END in piece
         self.queued += len(piece)
         self.in_socket, self.writing, self.after_escape = len(piece), True, False
-        self.line_open = piece[-1] not in inputs.DRAFT_ENDS
-        self.last_line = min(inputs.last_line(piece, self.last_line), _LONGEST_LINE)
+        self.line_open = piece[-1] not in payload.DRAFT_ENDS
+        self.last_line = min(payload.last_line(piece, self.last_line), _LONGEST_LINE)
         self.stamp = _now()
         self._save()
 

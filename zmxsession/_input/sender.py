@@ -10,7 +10,7 @@ from .._host.device import Device
 from .._host.store import Store, try_lock
 from .._output.reader import Reader
 from .._protocol.frames import Tag
-from . import inputs
+from . import payload
 from .keys import CTRL_C, DOUBLE_PRESS, ESCAPE
 from .ledger import Ledger, signal_interrupt
 from .turn import LastInput, Turn, take
@@ -117,5 +117,5 @@ class Sender:
 
 def _write_raw(turn: Turn, data: bytes) -> None:
     turn.write(data)
-    if turn.ledger.draft_lines and inputs.ends_draft(data):
+    if turn.ledger.draft_lines and payload.ends_draft(data):
         turn.ledger.draft_gone()

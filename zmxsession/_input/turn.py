@@ -22,7 +22,7 @@ from .._host.device import LINE_LIMIT, Device
 from .._host.store import lock, unlock
 from .._output.reader import Reader
 from .._protocol.frames import PING, Tag
-from . import inputs
+from . import payload
 from .keys import ESCAPE, PASTE_END
 from .ledger import Ledger
 
@@ -121,7 +121,7 @@ class Turn:
         at = 0
         while at < len(data):
             room = self._make_room(min(len(data) - at, _SMALLEST_PIECE))
-            piece = inputs.cut(data, at, min(room, _PIECE))
+            piece = payload.cut(data, at, min(room, _PIECE))
             at += len(piece)
             self._send(piece, line_ends)
         self.ledger.input_ended()
@@ -299,7 +299,7 @@ class Turn:
             modes = self._device.modes()
             ends = modes.line_ends if modes and modes.canonical else b""
             ledger.line_ends_seen(ends)
-            if not ends or inputs.lines_fit(data, ledger.canonical_line, ends, LINE_LIMIT):
+            if not ends or payload.lines_fit(data, ledger.canonical_line, ends, LINE_LIMIT):
                 return ends
         raise InputRefused(
             f"the terminal is in canonical mode and would cut a line of over {LINE_LIMIT} bytes "

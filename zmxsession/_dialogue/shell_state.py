@@ -53,7 +53,7 @@ class ShellState(NamedTuple):
     #: Whether the process that held the terminal for that shell, itself or ssh, has ended.
     gone: bool
     #: That process; 0 where processes cannot be inspected.
-    carrier: int
+    holder: int
 
 
 class ShellMarks:
@@ -66,7 +66,7 @@ class ShellMarks:
     def __init__(self, reader: Reader, tape: Tape, *, created: bool) -> None:
         self._reader, self._tape = reader, tape
         self._lock = Lock()
-        self._log = MarkLog() if created else None
+        self._marks = MarkLog() if created else None
         self._shift = 0
         self._shifted_from = 0  # the position from which `_shift` holds
         self._jobs: dict[str, JobRecord] = {}  # the oldest first
@@ -75,11 +75,11 @@ class ShellMarks:
         with self._lock:
             log = self._catch_up()
             named = log.shells[-1].split("-")[1:2] if log.shells else ()
-            carrier = int(named[0]) if named and named[0].isdigit() else 0
-            gone = bool(carrier) and not processes.in_session(carrier, self._reader.identity[0])
+            holder = int(named[0]) if named and named[0].isdigit() else 0
+            gone = bool(holder) and not processes.in_session(holder, self._reader.root)
             stage = Stage.BUSY if gone and not log.running else _STAGES.get(log.letter, Stage.BUSY)
             offset, greeting = log.marked - self._shift, log.letter == "H"
-            return ShellState(stage, log.kind, offset, log.running, greeting, gone, carrier)
+            return ShellState(stage, log.kind, offset, log.running, greeting, gone, holder)
 
     def stage(self) -> Stage:
         return self.state().stage
@@ -123,7 +123,7 @@ class ShellMarks:
             return max(job.end or 0, self._shifted_from) - self._shift
 
     def _catch_up(self) -> MarkLog:
-        log, end = self._log or self._start_over(0), self._tape.end
+        log, end = self._marks or self._start_over(0), self._tape.end
         while (offset := log.position - self._shift) < end:
             data, after = self._tape.read(offset, _READ)
             if data is None:
@@ -135,7 +135,7 @@ class ShellMarks:
 
     def _start_over(self, offset: int) -> MarkLog:
         """Take the recorder's state. Without one, nothing is known of what precedes `offset`."""
-        running = self._log and self._log.running
+        running = self._marks and self._marks.running
         try:
             told = self._ask(running.id if running else None, Deadline(_PATIENCE))
         except (WaitTimeout, SessionUnreachable):
@@ -147,10 +147,10 @@ class ShellMarks:
                 if ended := _unpack(search(told[2], id)):
                     self._note(ended)
             log.running = log.running and self._note(log.running)
-        if not self._log or log.position - offset != self._shift:
+        if not self._marks or log.position - offset != self._shift:
             self._shift = log.position - offset
-            self._shifted_from = self._shift if not self._log else log.position
-        self._log = log
+            self._shifted_from = self._shift if not self._marks else log.position
+        self._marks = log
         return log
 
     def _ask(
