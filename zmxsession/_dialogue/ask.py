@@ -26,10 +26,13 @@ from .front import Front
 from .submit import as_input, await_reading
 from .view import View
 
-_QUICK_ECHO = 0.002
+_QUICK_ECHO = 0.002  # of silence, before looking at whether the program has read the text
 _ECHO_WAIT = 0.1  # of silence after the program has read the text
-_DRAW_WAIT = 2.0
+_DAEMON_WAIT = 1.0  # for its answers once text is typed, however little of the timeout is left
+_DRAW_WAIT = 2.0  # at most, for an editor to draw the text
 _REDRAW = 16 << 10  # how much output an editor may spend on redrawing, besides the text
+_DRAWN_PER_BYTE = 16  # and how much on each byte of the text, with its colours
+_END_MARK_REACH = 4096  # how far from the end of a reply the mark of zsh or fish can begin
 _LONGEST_PROMPT = 1024
 _ZSH_EXTRA = 2  # zsh draws the first character, goes back, and draws it again
 _ONE_PIECE = 1000  # so short a line arrives whole or not at all
@@ -83,9 +86,8 @@ class Asker:
             prompt = self._await_prompt(turn, until, deadline)
             self._replied = False
             lines = [text] if _pastes(text, prompt.view) else text.split(b"\n")
-            as_input(
-                text, prompt.view, paste=len(lines) == 1
-            )  # refuses before the first line has run
+            # A text that must be refused is refused here, before its first line has run.
+            as_input(text, prompt.view, paste=len(lines) == 1)
             entered = self._enter(turn, lines[0], prompt, until, deadline)
             for line in lines[1:]:
                 asking = self._await_prompt(turn, until, deadline)
@@ -155,7 +157,9 @@ class Asker:
             offset = self._await_drawing(turn, text, start, view, deadline)
             echo, _ = self._tape.read(start, len(text) + _ZSH_EXTRA + 1)
             prompt.echoes_plainly = _is_plain_echo(echo or b"", text, view)
-            if shared and not self._front.drafts.guard(turn, text, view, 0, deadline.at_least(1)):
+            if shared and not self._front.drafts.guard(
+                turn, text, view, 0, deadline.at_least(_DAEMON_WAIT)
+            ):
                 return None
             turn.enter_draft(b"\r")
             turn.ledger.draft_gone()
@@ -189,7 +193,7 @@ class Asker:
                 # Behind a relay, a silence may be no more than the way there and back.
                 follow(_DRAW_WAIT if view.relayed and view.prompt else _ECHO_WAIT)
         device.await_sleep(deadline.within(_ECHO_WAIT))
-        reader.sync(deadline.at_least(1))
+        reader.sync(deadline.at_least(_DAEMON_WAIT))
         return reader.output.end
 
     def _reply(
@@ -220,7 +224,7 @@ class Asker:
         offset, echo = entered.offset, entered.echo
         if echo is None:
             return offset, True
-        window = _REDRAW + 16 * len(echo)
+        window = _REDRAW + _DRAWN_PER_BYTE * len(echo)
         head, stop = self._tape.read(offset, window)
         if head is None:
             return offset, True
@@ -265,6 +269,7 @@ def _row(view: View) -> str:
 
 def _without_end_mark(reply: str) -> str:
     """Before each prompt, zsh and fish print a mark and a row of blanks, and then go over them."""
-    if "        \r" not in reply[-4096:]:
+    tail = reply[-_END_MARK_REACH:]
+    if "        \r" not in tail:
         return reply
-    return reply[:-4096] + re.sub(r"[%#⏎¶] {8,}\r[^\n]*\Z", "", reply[-4096:])
+    return reply[:-_END_MARK_REACH] + re.sub(r"[%#⏎¶] {8,}\r[^\n]*\Z", "", tail)

@@ -34,6 +34,7 @@ from .view import View
 _log = logger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.0002, 0.05
+_LOOK_WAIT = 1.0  # for the daemon's answers in one look, however little of the timeout is left
 _ROUND_TRIP = 0.25  # how long another handle's input may be on its way behind a relay
 _LONGEST_DRAFT = 64 << 10  # of output, with all that an editor draws while it is typed
 _TAKES_SCREEN = re.compile(rb"\x1b\[\?[\d;]*(47|1049)[\d;]*h")
@@ -69,7 +70,7 @@ class Front:
         `prompts` are rows that the caller knows to be prompts.
         """
         ledger = self._sender.ledger()
-        view = self._gather(ledger, prompts, deadline.at_least(1))
+        view = self._gather(ledger, prompts, deadline.at_least(_LOOK_WAIT))
         with self._lock:
             now, known = time.monotonic(), self._last_ready
             if view != self._last:

@@ -14,6 +14,7 @@ from .._screen.screen import Screen, appearance, shown
 from .front import Front
 
 _CHECK = 0.02  # between looks at what announces no change, and at a screen that keeps changing
+_SCREEN_WAIT = 0.25  # for one screen, however little of the timeout is left
 _REACTION = 2.0  # how long a program that has printed nothing since an input may still do so
 
 
@@ -31,7 +32,7 @@ class Idler:
             over, offset = reader.over, reader.output.end
             due = max(still_since, self._last_input.time) + quiet
             ripe = time.monotonic() >= due
-            screen = self._poller.screen(deadline.at_least(0.25), fresh=ripe)
+            screen = self._poller.screen(deadline.at_least(_SCREEN_WAIT), fresh=ripe)
             if over:
                 if not reader.status:
                     reader.check()

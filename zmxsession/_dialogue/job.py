@@ -6,6 +6,7 @@ from .._deadline import TIMEOUT, Deadline
 from .._errors import OutputLost, SessionExited, WaitTimeout
 from .._host.lock import Lock
 from .._output import matching
+from .._output.held import SHOWN
 from .._output.matching import Pattern, Patterns
 from .._output.stream import Stream
 from .._protocol.marks import JobRecord
@@ -17,7 +18,6 @@ from .span import Span
 OUTPUT_LIMIT = 64 << 20
 
 _READ = 1 << 20
-_SHOWN = 1000  # how much output an error shows
 _PROMPT_BEGINS = b"\x1b[?2004h"  # line editors ask for bracketed paste before they draw it
 
 
@@ -38,7 +38,7 @@ class Job:
     ) -> None:
         self.id = record.id
         self._shell, self._record, self._command, self._escapes = shell, record, command, escapes
-        self._size = size  # a method of the Session, which so stays open
+        self._size = size  # a method of the Session, which keeps that handle open
         self._span = Span(shell.marks, record)
         self._stream = Stream(shell.reader, self._span, 0)
         self._lock = Lock()  # guards what has been collected
@@ -203,7 +203,7 @@ class Job:
         except (WaitTimeout, SessionExited):
             pass
         end = self._span.end
-        tail = self._span.read(max(end - _SHOWN, 0), _SHOWN)[0] or b""
+        tail = self._span.read(max(end - SHOWN, 0), SHOWN)[0] or b""
         shown = plain(tail, False).decode(errors="replace")
         error = WaitTimeout(f"{message}\nLast output:\n{shown}")
         error.job = self

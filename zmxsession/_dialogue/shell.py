@@ -40,12 +40,12 @@ token_is_used = contextvars.ContextVar("token_is_used", default=True)
 
 _ANSWER = 1.0  # for a shell to answer a knock, and for a piece that is on its way to arrive
 _ABANDONED = 0.5  # a shell that has listened for so long was left by a caller who died
-_SET_UP = 10.0
+_SET_UP = 10.0  # at most, for a shell to run its set-up line and script
 QUIET = 0.05  # of silence, before asking whether a job's shell has been replaced
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.05
 _UNANSWERED = 2  # knocks at one prompt, after which there are no more
 _LEAVES = re.compile(rb"(^|[;\n]|&&)\s*(exec +[^\s<>\d].*|exit( +\d+)?|logout)\s*\Z")
-_TAIL = 1000
+_TAIL = 1000  # bytes at the end of the output or of a command that are looked at
 _QUESTION = re.compile(r"[:?] *$")
 _KNOCKED_BY_PIECES = ("bash", "oldbash", "zsh")
 

@@ -14,7 +14,7 @@ from .sender import Sender
 
 _QUERY = b"\x1b[6n"
 _PASSING = 0.3  # a client that stays this long is no probe or listing
-_PATIENCE = 5.0
+_PATIENCE = 5.0  # for answering one batch of queries
 _MOST_WAITING = 1000
 
 

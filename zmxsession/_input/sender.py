@@ -15,7 +15,7 @@ from .keys import CTRL_C, DOUBLE_PRESS, ESCAPE
 from .ledger import Ledger, signal_interrupt
 from .turn import LastInput, Turn, take
 
-_DRAW_WAIT = 0.05
+_DRAW_WAIT = 0.05  # for a line editor to finish drawing its prompt
 
 
 class Sender:

@@ -36,6 +36,7 @@ _PIECE, _SMALLEST_PIECE = 32 << 10, _CREDIT // 2
 _RECORDER_WAIT = 1.0  # for it to finish an answer; one that takes longer has been stopped
 _DAEMON_READ = 4096  # what the daemon takes from one client in one loop
 _MODE_WAIT = 1.0  # for a program to leave canonical mode
+_CLOSING_WAIT = 0.5  # for the end of a paste to go out, after the input has failed
 _TURN_WAIT = 0.1  # for one last look, by a call that has used up its time
 _ESCAPE_SHORTEST = 0.06  # most key decoders wait up to 50 ms for the rest of a sequence
 _ESCAPE_LONGEST = 0.6  # readline and Node wait 500 ms
@@ -200,7 +201,7 @@ class Turn:
         """Leave the terminal in order, and raise an error that says what became of the input."""
         if self.touched and self.ledger.writing:
             with contextlib.suppress(ZmxError):
-                self._close_paste(Deadline(0.5))
+                self._close_paste(Deadline(_CLOSING_WAIT))
             self.ledger.input_failed()
         if not isinstance(error, ZmxError | OSError) or isinstance(error, DeliveryUnknown):
             return
