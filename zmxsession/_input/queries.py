@@ -7,11 +7,13 @@ import threading
 from .._deadline import Deadline
 from .._errors import ZmxError
 from .._host.store import Store
+from .._log import logger
 from .._output.reader import Reader
 from .._output.tape import Tape
 from .._screen.mirror import Mirror
 from .sender import Sender
 
+_log = logger(__name__)
 _QUERY = b"\x1b[6n"
 _PASSING = 0.3  # a client that stays this long is no probe or listing
 _PATIENCE = 5.0  # for answering one batch of queries
@@ -56,6 +58,7 @@ class Answerer:
             deadline = Deadline(_PATIENCE)
             with contextlib.suppress(ZmxError, OSError):
                 if self._is_our_turn(deadline):
+                    _log.debug("no recorder is there, so this handle answers the cursor's position")
                     self._answer(offsets, deadline)
 
     def _is_our_turn(self, deadline: Deadline) -> bool:

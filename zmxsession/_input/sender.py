@@ -8,6 +8,7 @@ from .._deadline import Deadline
 from .._errors import DeliveryUnknown, InputRefused, SessionExited, ZmxError
 from .._host.device import Device
 from .._host.store import Store, try_lock
+from .._log import logger
 from .._output.reader import Reader
 from .._protocol.frames import Tag
 from . import payload
@@ -15,6 +16,7 @@ from .keys import CTRL_C, DOUBLE_PRESS, ESCAPE
 from .ledger import Ledger, signal_interrupt
 from .turn import LastInput, Turn, take
 
+_log = logger(__name__)
 _DRAW_WAIT = 0.05  # for a line editor to finish drawing its prompt
 
 
@@ -85,6 +87,7 @@ class Sender:
         except DeliveryUnknown:
             if deadline.left < DOUBLE_PRESS:
                 raise
+            _log.debug("Ctrl-C may not have arrived, so it is pressed once more")
             self._reader.wait(lambda: self._reader.closed, Deadline(DOUBLE_PRESS))
             try:
                 with contextlib.suppress(SessionExited):  # so the first one did arrive

@@ -20,12 +20,14 @@ from .._deadline import Deadline
 from .._errors import DeliveryUnknown, InputRefused, WaitTimeout, ZmxError
 from .._host.device import LINE_LIMIT, Device
 from .._host.store import lock, unlock
+from .._log import logger
 from .._output.reader import Reader
 from .._protocol.frames import PING, Tag
 from . import payload
 from .keys import ESCAPE, PASTE_END
 from .ledger import Ledger
 
+_log = logger(__name__)
 INPUT_LIMIT = 16 << 20
 BLIND_LIMIT = 64 << 10  # where the terminal cannot be inspected, so input cannot be paced
 
@@ -216,6 +218,7 @@ class Turn:
 
     def _recover(self) -> None:
         """Clear up after a sender that failed or died in the middle of an input."""
+        _log.debug("an earlier input was cut short, so this turn clears up after it")
         # Its last piece may still be in its socket, and must not land inside our input.
         for _ in range(self.ledger.in_socket // _DAEMON_READ + 2):
             self._reader.ping(self._deadline)
