@@ -399,7 +399,10 @@ def test_run_works_behind_ssh_and_after_it(argv, zmx_session, connect, tmp_path)
 def test_output_through_a_pipe_is_an_error_and_not_a_wrong_result(shell, argv):
     shell.run("mkfifo pipe; (cat pipe &); exec >pipe", 10)
     with pytest.raises(OutputLost, match=r"code 3.*pipe"):
-        shell.run("echo late; (exit 3)", 10)
+        shell.run("echo la''te; (exit 3)", 10)
+    shell.wait_for("late")
+    if kind(argv) == "dash":  # which draws no new prompt behind what came through the pipe
+        shell.sendline()
     with pytest.raises(OutputLost):
         shell.run("exec >log 2>&1", 10)
     assert shell.run("echo log''ged; false", 10) == Result("", 1)
