@@ -4,8 +4,8 @@ All of it is printable ASCII between a few control keys, so that no editor or lo
 docs/shells.md describes the format, which shells that are already set up go on expecting.
 """
 
+import os
 import re
-from pathlib import Path
 
 from .._errors import InputRefused
 from .._protocol.lifecycle import CODE
@@ -98,7 +98,9 @@ def set_up_line(job: str, length: int, *, maybe_zsh: bool) -> bytes:
 
 def script(kind: str, shell: str, rows: int) -> bytes:
     """What the set-up line reads. `shell` names the shell in its marks. `rows` are erased."""
-    source = (Path(__file__).parent / "scripts" / _SCRIPTS.get(kind, "sh.sh")).read_text("ascii")
+    path = os.path.join(os.path.dirname(__file__), "scripts", _SCRIPTS.get(kind, "sh.sh"))
+    with open(path, encoding="ascii") as file:  # pathlib would add 2 ms to the command's start
+        source = file.read()
     source = re.sub(r"(?m)^ *(#.*\n|\n)?", "", source)
     source = source.replace("@PAGERS@", _PAGERS).replace("@OWN_PAGERS@", _OWN_PAGERS)
     source = source.replace("@SET_PAGERS@", re.sub(r"\w+", r'${\g<0>+"\g<0>"}', _OWN_PAGERS))

@@ -17,6 +17,7 @@ import termios
 
 # As in lifecycle.py, which would cost an import.
 _GO, _HELD = b"zmxsession\n", b"\x1b]7770;HELD\x07"
+_HEAD_START = 0.003  # seconds in which the program and its creator go ahead of our imports
 _PATIENCE = 300  # seconds; a forked copy of a dead creator can hold the gate open
 _IUTF8 = 0x4000  # the input mode for UTF-8, which termios lacks before Python 3.13
 # Of the failures along PATH, the highest ranked is reported. Any other outranks these two.
@@ -126,7 +127,7 @@ def main(gate: str, socket: str, _tag: str) -> None:
     early = _socket.socket(_socket.AF_UNIX)
     program, settings = start(gate, socket, early)
     posix.chdir("/")
-    posix.sched_yield()  # the program and its creator go ahead of our imports
+    select.select([], [], [], _HEAD_START)
 
     sys.path[-1] = __file__.rsplit("/", 3)[0]  # the package's home, in place of this folder
     from zmxsession._recorder.supervisor import supervise

@@ -6,6 +6,7 @@ the package is only located. The numbers and layouts here are those of the pinne
 """
 
 import ctypes
+import functools
 import os
 import sys
 from ctypes import (
@@ -24,6 +25,7 @@ from ctypes import (
 _library: ctypes.PyDLL | None = None
 
 
+@functools.cache
 def library_path() -> str:
     """The library's file, inside the installed pyghostty."""
     from importlib.util import find_spec
