@@ -25,7 +25,8 @@ def find(
         text = "".join(rows)
         if literal and not any(each.search(text) for each in expressions):
             continue  # without having read a cell
-        for start, end in _stretches(rows, lazy, style) if style else [(0, len(text))]:
+        spans = _stretches(rows, lazy, style, _reach(rows, patterns)) if style else [(0, len(text))]
+        for start, end in spans:
             stretch = text[start:end]
             searched = ((each.search(stretch), index) for index, each in enumerate(expressions))
             if matches := [(found.start(), index, found) for found, index in searched if found]:
@@ -95,23 +96,35 @@ def _whole_row(lazy: LazyGrid, row: int) -> str:
     return "".join(cell.text for cell in lazy.grid.rows[row][: lazy.grid.wraps[row]])
 
 
+def _reach(rows: list[str], patterns: Sequence[Pattern]) -> range:
+    """The rows in which a match can lie. Looking at the styles of the others would be wasted."""
+    words = [each for each in patterns if isinstance(each, str) and each.split() == each.split(" ")]
+    if len(words) < len(patterns):  # an expression, or blanks that can match the end of a row
+        return range(len(rows))
+    text, ends = "".join(rows), list(itertools.accumulate(map(len, rows)))
+    first = min(text.find(word) for word in words if word in text)
+    last = max(text.rfind(word) + len(word) - 1 for word in words if word in text)
+    return range(bisect.bisect(ends, first), bisect.bisect(ends, last) + 1)
+
+
 def _stretches(
-    rows: list[str], lazy: LazyGrid, style: Mapping[str, object]
+    rows: list[str], lazy: LazyGrid, style: Mapping[str, object], reach: range
 ) -> Iterator[tuple[int, int]]:
-    """The spans of text that have the style. A blank inside one needs only the background."""
+    """The spans of text in `reach` with the style. A blank inside needs only the background."""
 
     def mark(cell: Cell) -> str:
         wrong = {name for name, value in style.items() if getattr(cell, name) != value}
         unseen = shows_only_background(cell) and wrong <= {"fg", "bold", "dim", "italic"}
         return (_FITS if not wrong else _BLANK if unseen else _OTHER) * len(cell.text)
 
-    grid = lazy.grid.rows[: len(rows)]
+    grid = lazy.grid.rows[reach.start : reach.stop]
     marks = {cell: mark(cell) for cell in set(itertools.chain.from_iterable(grid))}
     marked = (
         "".join(map(marks.__getitem__, cells))[: len(text.removesuffix("\n"))].ljust(len(text))
-        for text, cells in zip(rows, grid, strict=True)
+        for text, cells in zip(rows[reach.start : reach.stop], grid, strict=True)
     )
-    return (found.span() for found in _STRETCH.finditer("".join(marked)))
+    skipped = _OTHER * sum(map(len, rows[: reach.start]))
+    return (found.span() for found in _STRETCH.finditer(skipped + "".join(marked)))
 
 
 def _place(rows: list[str], lazy: LazyGrid, offset: int) -> tuple[int, int]:
