@@ -117,7 +117,7 @@ def _stretches(
         unseen = shows_only_background(cell) and wrong <= {"fg", "bold", "dim", "italic"}
         return (_FITS if not wrong else _BLANK if unseen else _OTHER) * len(cell.text)
 
-    grid = lazy.grid.rows[reach.start : reach.stop]
+    grid = lazy.rows(reach)
     marks = {cell: mark(cell) for cell in set(itertools.chain.from_iterable(grid))}
     marked = (
         "".join(map(marks.__getitem__, cells))[: len(text.removesuffix("\n"))].ljust(len(text))

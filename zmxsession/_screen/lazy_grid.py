@@ -14,6 +14,7 @@ from .emulator import Emulator
 from .raw import CLUSTER, HAS_LINK, KIND_AND_CONTENT, STYLE_SHIFT, WIDTH_SHIFT
 
 _UNSTYLED = Cell()[1:]
+_FEW_ROWS = 4
 
 
 class LazyGrid:
@@ -37,6 +38,13 @@ class LazyGrid:
                 self._copy, self._saved = None, b""
             return self.grid
 
+    def rows(self, wanted: range) -> tuple[tuple[Cell, ...], ...]:
+        """Some rows of the grid. A few are made by themselves, which is quicker than making all."""
+        with self._lock:
+            if self._copy is not None and len(wanted) <= _FEW_ROWS and not self._saved:
+                return _decode(self._copy, None, wanted).rows
+        return self.grid.rows[wanted.start : wanted.stop]
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, LazyGrid) and (self is other or self.grid == other.grid)
 
@@ -47,10 +55,12 @@ class LazyGrid:
         return LazyGrid, (self.grid,)
 
 
-def _decode(copy: raw.Copy, links: Emulator | None) -> Grid:
+def _decode(copy: raw.Copy, links: Emulator | None, wanted: range | None = None) -> Grid:
     rows, wraps, wrapped = [], {}, set(copy.wrapped)
     unstyled: dict[int, Cell] = {}
     for row in copy.rows():
+        if wanted is not None and row not in wanted:
+            continue
         values = copy.cells()
         # A style's number can mean another style in the next row, so each row looks its own up.
         styles, known, special = {0: _UNSTYLED}, unstyled.copy(), False
