@@ -6,7 +6,6 @@ the package is only located. The numbers and layouts here are those of the pinne
 """
 
 import ctypes
-import functools
 import os
 import sys
 from ctypes import (
@@ -25,7 +24,6 @@ from ctypes import (
 _library: ctypes.PyDLL | None = None
 
 
-@functools.cache
 def library_path() -> str:
     """The library's file, inside the installed pyghostty."""
     from importlib.util import find_spec
