@@ -6,12 +6,14 @@ import shutil
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from harness import eventually, shells, sshd
 from harness.programs import BASH, RELAY
 from harness.shells import EDITING, POSIX, kind
 from zmxsession import InputRefused, Output, OutputLost, Result, SessionExited, WaitTimeout
+from zmxsession._dialogue.front import Front
 
 pytestmark = pytest.mark.one_dialect
 
@@ -353,6 +355,22 @@ def test_a_command_that_ends_the_shell_gives_its_code(shell):
     assert shell.run("exit 3", 10).exit_code == 3
     with pytest.raises(SessionExited):
         shell.run("true")
+
+
+@shells.each("dash")
+def test_the_code_is_given_if_the_session_ends_during_a_look_for_the_next_shell(shell, monkeypatch):
+    shell.run("true", 10)
+    recorder, look = psutil.Process(shell.pid).parent(), Front.look
+
+    def look_once_ended(*arguments):
+        recorder.resume()
+        shell.wait(10)
+        return look(*arguments)
+
+    recorder.suspend()  # so the shell is gone, and the session is not
+    job = shell.start("exit 3", 10)
+    monkeypatch.setattr(Front, "look", look_once_ended)
+    assert job.wait(10).exit_code == 3
 
 
 @pytest.mark.parametrize("outer", ["set up", "not set up"])

@@ -5,6 +5,7 @@ change it. We knock with one key, the shell answers with a mark that it is liste
 do the command's pieces follow. The shell runs it once it has them all.
 """
 
+import contextlib
 import contextvars
 import math
 import os
@@ -15,7 +16,7 @@ from collections.abc import Callable
 import attrs
 
 from .._deadline import TIMEOUT, Deadline
-from .._errors import DeliveryUnknown, InputRefused, WaitTimeout
+from .._errors import DeliveryUnknown, InputRefused, SessionExited, WaitTimeout
 from .._host import processes
 from .._host.device import Device
 from .._input.sender import Sender
@@ -77,10 +78,11 @@ class Shell:
         offer = _Offer(token or os.urandom(6).hex(), command)
         limit, pause = None, _FIRST_PAUSE
         while True:
-            self.reader.check()
-            state = self.marks.state()
+            over, state = self.reader.over, self.marks.state()
             if offer.sent and (job := self.marks.seen(offer.id)):
                 return job
+            if over:
+                self.reader.check()
             if state.job:
                 self._await_earlier(state.job, deadline)
                 limit, pause = None, _FIRST_PAUSE
@@ -113,10 +115,15 @@ class Shell:
         self._await(lambda now: job.start is not None or now.job is not job, deadline)
 
     def await_output(self, job: JobRecord, offset: int, deadline: Deadline) -> None:
-        """Wait for output past `offset`. A job whose shell has left gets its end from the next."""
-        reader = self.reader
-        if reader.wait_for_output(offset, deadline.within(QUIET)):
+        """Wait for output past `offset`, or for the session's end, which is no error here."""
+        if self.reader.wait_for_output(offset, deadline.within(QUIET)):
             return
+        with contextlib.suppress(SessionExited):
+            self._await_next_shell(job, offset, deadline)
+        self.reader.wait_for_output(offset, deadline)
+
+    def _await_next_shell(self, job: JobRecord, offset: int, deadline: Deadline) -> None:
+        """A job whose shell has left gets its end from the next one, once that is set up."""
         state = self.marks.state()
         while state.job is job and not deadline.expired and self._may_have_left(state, job):
             with self._dialogue.file() as file, self._dialogue.hold(file, deadline):
@@ -124,17 +131,17 @@ class Shell:
                 if self.marks.state() == state and view.ready and view.shell and view.empty:
                     _log.debug("the shell of job %s has left", job.id)
                     self._set_up(view, job, deadline)
-            if reader.wait_for_output(offset, deadline.within(QUIET)):
+            if self.reader.wait_for_output(offset, deadline.within(QUIET)):
                 return
-        reader.wait_for_output(offset, deadline)
 
     def look_for_end(self, job: JobRecord) -> bool:
         """A short turn of `await_output`, after a silence. Returns whether it needs another."""
         state = self.marks.state()
-        if state.job is not job or not self._may_have_left(state, job):
-            return False
-        self.await_output(job, self.reader.output.end, Deadline(2 * QUIET))
-        return True
+        with contextlib.suppress(SessionExited):
+            if state.job is job and self._may_have_left(state, job):
+                self.await_output(job, self.reader.output.end, Deadline(2 * QUIET))
+                return True
+        return False
 
     def command_of(self, job: JobRecord) -> bytes | None:
         """The command, from the mark that accepted it; None if that is no longer held."""
