@@ -39,7 +39,7 @@ setup(
         ],
     },
     entry_points={
-        "console_scripts": ["zmxsession = zmxsession._cli:main"],
+        "console_scripts": ["zmxsession = zmxsession.__main__:start"],
         "pytest11": ["zmxsession = zmxsession.pytest_plugin"],
     },
     classifiers=[

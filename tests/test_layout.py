@@ -19,7 +19,7 @@ LAYERS = [
     {"_screen"},
     {"_input"},
     {"_dialogue", "_recorder"},
-    {"_attach", "_follow", "_wiring"},
+    {"_attach", "_follow", "_listing", "_wiring"},
     {"_zmx", "_session", "_remote", "_wait_any"},
     {"__init__", "_asciicast", "_spawn", "_cli", "botmux", "pytest_plugin", "__main__"},
 ]

@@ -113,7 +113,7 @@ def test_the_commands_page_matches_the_options():
     page = read("docs/command.md")
     own = dict(re.findall(r"(?m)^\| `([a-z]+)(.*)", page))
     shared = dict(re.findall(r"(?m)^\| `(--[a-z]+).* \| .* \| (.*) \|$", page))
-    assert own.keys() == main.commands.keys()
+    assert sorted(own) == main.list_commands(None)
     for name, command in main.commands.items():
         described = set(re.findall(r"--[a-z-]+", own[name]))
         described |= {option for option, without in shared.items() if f"`{name}`" not in without}

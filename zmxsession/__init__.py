@@ -25,11 +25,12 @@ if TYPE_CHECKING:
     )
     from ._events import Event, Exited, Gap, Osc, Output, Resized, ScreenAppended, ScreenReset
     from ._follow import Events
+    from ._listing import Probe, SessionInfo, State
     from ._screen.cells import Cell
     from ._screen.screen import Screen
     from ._session import Session
     from ._spawn import spawn
-    from ._values import ExitStatus, Match, Probe, SessionInfo, State
+    from ._values import ExitStatus, Match
     from ._wait_any import wait_any
     from ._zmx import Zmx
 
@@ -50,6 +51,7 @@ _HOMES = {
     "Session": "_session", "Zmx": "_zmx", "Startup": "_daemon.program", "spawn": "_spawn",
     "Events": "_follow", "Screen": "_screen.screen", "Cell": "_screen.cells",
     "Job": "_dialogue.job", "Result": "_dialogue.result",
+    "Probe": "_listing", "SessionInfo": "_listing", "State": "_listing",
 }  # fmt: skip
 
 if not TYPE_CHECKING:

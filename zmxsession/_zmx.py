@@ -6,9 +6,8 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
-from ._daemon import dial
 from ._daemon.connection import Connection
 from ._daemon.locate import locate
 from ._deadline import TIMEOUT, Deadline
@@ -16,17 +15,13 @@ from ._errors import (
     InvalidArgument,
     NotOwner,
     SessionExited,
-    SessionNotFound,
-    UnsupportedDaemon,
-    ZmxError,
 )
-from ._host import mailbox, record
 from ._host.directory import Directory
-from ._host.store import Store, scan, sweep
-from ._output.ending import crash_error, status_of
-from ._protocol import labels as label_rules
+from ._host.store import Store
 from ._shortages import explains_shortages
-from ._values import Probe, SessionInfo, State
+
+if TYPE_CHECKING:
+    from ._listing import Probe, SessionInfo, State
 
 _Join = TypeVar("_Join", bound=Callable[..., Any])
 _Result = TypeVar("_Result")
@@ -108,6 +103,8 @@ class Zmx:
 
         Raises `ZmxUnavailable` with the cause, also if zmx gives no version within `timeout`.
         """
+        from ._listing import Probe
+
         version, command, _ = self._daemon(timeout, self._environ)
         return Probe(version, self.socket_dir, command[0])
 
@@ -119,26 +116,18 @@ class Zmx:
         All daemons are asked at once, and one that does not answer within `timeout` is `UNKNOWN`.
         With `titles`, each session is also asked for its window's title, within another `timeout`.
         """
-        self._directory.check()
-        sweep(self.socket_dir)
-        greeted: dict[str, Connection | ZmxError | None] = dict(
-            dial.survey(self._directory.sockets(), timeout)
-        )
-        for name, kinds in scan(self.socket_dir).items():
-            if "exit" in kinds:
-                greeted.setdefault(os.path.join(self.socket_dir, name), None)
-        asking = Deadline(timeout) if titles else None
-        rows = (_describe(Store(path), greeted[path], asking) for path in sorted(greeted))
-        return [row for row in rows if row.state is not State.MISSING]
+        from ._listing import describe_all
+
+        return describe_all(self._directory, timeout, titles=titles)
 
     def info(self, name: str, *, timeout: float | None = _LISTING_TIMEOUT) -> SessionInfo:
         """Describe the session called `name`. If there is none, its state is `MISSING`.
 
         It is `UNKNOWN` if the daemon does not answer within `timeout`.
         """
-        store = self._store(name)
-        ((_, greeted),) = dial.survey([store.socket], timeout)
-        return _describe(store, greeted)
+        from ._listing import describe_one
+
+        return describe_one(self._store(name), timeout)
 
     def state(self, name: str, *, timeout: float | None = _LISTING_TIMEOUT) -> State:
         """Only the state that `info` gives for this `name` and `timeout`."""
@@ -223,55 +212,3 @@ def on_its_host(join: _Join) -> _Join:
         return join(cls, *arguments, **options)
 
     return cast(_Join, joining)
-
-
-def _title(store: Store, root: int, deadline: Deadline) -> bytes | None:
-    with contextlib.suppress(OSError):  # a stopped recorder, or a full disk
-        if reply := mailbox.ask(store, root, [], lambda: not deadline.expired):
-            return reply.get("title")
-    return None
-
-
-def _describe(
-    store: Store, greeted: Connection | ZmxError | None, titles: Deadline | None = None
-) -> SessionInfo:
-    name = store.name
-    problem: str | None
-    if isinstance(greeted, dial.OutdatedDaemon):
-        info, problem = greeted.info, str(greeted)
-        return SessionInfo(
-            name, State.ALIVE, info.root, info.clients, created=info.created, problem=problem
-        )
-    if isinstance(greeted, ZmxError) and not isinstance(greeted, SessionNotFound):
-        return SessionInfo(name, State.UNKNOWN, problem=str(greeted))
-    live = greeted if isinstance(greeted, Connection) else None
-    try:
-        ended = record.peek(store, live.info.identity if live else None)
-    except UnsupportedDaemon as error:
-        return SessionInfo(name, State.UNKNOWN, problem=str(error))
-    if ended:
-        state, pid, clients, status = State.EXITED, ended.pid, 0, status_of(ended)
-        found, created = ended.labels, ended.identity[1]
-        title = ended.get("title") if titles else None
-        problem = str(crash_error(name, ended)) if ended.returncode is None else None
-    elif live:
-        record.discard_older(store, live.info.identity)
-        state, pid = State.ALIVE, label_rules.program_pid(live.labels, live.info.root)
-        clients = max(live.info.clients - store.is_held(mailbox.recorder_kind(live.info.root)), 0)
-        status, found, created, problem = None, live.labels, live.info.created, None
-        title = _title(store, live.info.root, titles) if titles else None
-    else:
-        return SessionInfo(name, State.MISSING)
-    owner = found.get(label_rules.OWNER)
-    return SessionInfo(
-        name,
-        state,
-        pid,
-        clients,
-        label_rules.public(found),
-        owner,
-        created,
-        status,
-        problem,
-        None if title is None else title.decode(errors="replace"),
-    )

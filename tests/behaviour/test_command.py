@@ -198,7 +198,12 @@ def test_doctor_names_what_a_daemon_lacks(zmx, tmp_path):
 @pytest.mark.builtin("1.0")
 def test_doctor_goes_on_past_an_ability_that_fails(zmx):
     source = "import zmxsession; zmxsession.Session.resize = lambda *_, **__: False"
-    argv = [sys.executable, "-c", source + "; import zmxsession.__main__", "doctor"]
+    argv = [
+        sys.executable,
+        "-c",
+        source + "; from zmxsession.__main__ import start; start()",
+        "doctor",
+    ]
     done = subprocess.run(argv, capture_output=True, text=True)
     assert done.returncode == 1
     assert re.search("resize +failed\nexit status +ok\nproblem +resize: .*size", done.stdout)

@@ -1,7 +1,7 @@
 """The `zmxsession` command."""
 
 import contextlib
-import gc
+import importlib
 import io
 import os
 import shlex
@@ -13,10 +13,9 @@ from typing import Any
 import click
 
 from .. import ZmxError, __version__
-from . import drive, manage, view, visual
 from .shared import printable
 
-_COLLECT_AFTER = 50_000  # new objects; importing makes many, and no garbage
+_MODULES = ("view", "drive", "manage", "visual")  # each has a list of COMMANDS
 
 
 @contextlib.contextmanager
@@ -54,12 +53,8 @@ class _Group(click.Group):
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         _mend_streams()
-        gc.set_threshold(_COLLECT_AFTER)
-        try:
-            with _failures_as_exit_codes():
-                return super().main(*arguments, **options)
-        finally:
-            gc.freeze()  # spares the exit a collection that takes longer than most commands
+        with _failures_as_exit_codes():
+            return super().main(*arguments, **options)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _failures_as_exit_codes():
@@ -69,10 +64,23 @@ class _Group(click.Group):
         with _failures_as_exit_codes():
             return super().invoke(ctx)
 
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        self._import_until(cmd_name)
+        return super().get_command(ctx, cmd_name)
 
-@click.group(
-    cls=_Group, commands=[*manage.COMMANDS, *drive.COMMANDS, *view.COMMANDS, *visual.COMMANDS]
-)
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self._import_until(None)
+        return super().list_commands(ctx)
+
+    def _import_until(self, name: str | None) -> None:
+        """Import modules of commands until one has this name, since each takes time."""
+        for module in _MODULES:
+            if name not in self.commands:
+                for command in importlib.import_module(f".{module}", __name__).COMMANDS:
+                    self.add_command(command)
+
+
+@click.group(cls=_Group)
 @click.option("--builtin", is_flag=True, help="Create sessions with the built-in daemon.")
 @click.option("--host", help="Act on this machine, through ssh.")
 @click.option(

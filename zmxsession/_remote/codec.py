@@ -17,9 +17,9 @@ import zmxsession
 
 from .._dialogue.result import Result
 from .._errors import InvalidArgument
+from .._listing import State
 from .._screen.screen import Screen
 from .._screen.serialization import from_plain, to_plain
-from .._values import State
 
 _PUBLIC = {
     name: each

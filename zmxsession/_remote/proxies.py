@@ -18,11 +18,12 @@ from .._dialogue.job import Job
 from .._errors import InvalidArgument, SessionExited, SessionUnreachable, WaitTimeout, ZmxError
 from .._events import Event, Resized
 from .._follow import Events
+from .._listing import SessionInfo, State
 from .._output.matching import Patterns
 from .._output.tape import check_position
 from .._screen.screen import Screen
 from .._session import Session
-from .._values import ExitStatus, Match, SessionInfo, State
+from .._values import ExitStatus, Match
 from .._zmx import Zmx
 from . import codec, terminal
 from .call import Call, Effect
