@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from .._output import matching
 from .._output.matching import Pattern
 from .._values import Match
 from .cells import Cell, shows_only_background
@@ -19,22 +20,19 @@ def find(
     lines: Sequence[str], lazy: LazyGrid, patterns: Sequence[Pattern], style: Mapping[str, object]
 ) -> Match | None:
     """The earliest match. Of two at one place, the first listed wins."""
-    expressions = [_compile(pattern) for pattern in patterns]
+    lenient = tuple(map(_lenient, patterns))
     literal = all(isinstance(pattern, str) for pattern in patterns)
     for rows in _readings(lines, lazy, padded_too=not literal):
         text = "".join(rows)
-        if literal and not any(each.search(text) for each in expressions):
+        if literal and not matching.find(lenient, text):
             continue  # without having read a cell
         spans = _stretches(rows, lazy, style, _reach(rows, patterns)) if style else [(0, len(text))]
         for start, end in spans:
-            stretch = text[start:end]
-            searched = ((each.search(stretch), index) for index, each in enumerate(expressions))
-            if matches := [(found.start(), index, found) for found, index in searched if found]:
-                offset, index, found = min(matches)
-                matched = pattern if isinstance(pattern := patterns[index], str) else found[0]
-                row, column = _place(rows, lazy, start + offset)
-                before = text[: start + offset]
-                return Match(index, matched, before, found.groups(), row=row, column=column)
+            if found := matching.find(lenient, text[start:end]):
+                at, pattern = start + len(found.before), patterns[found.index]
+                matched = pattern if isinstance(pattern, str) else found.text
+                row, column = _place(rows, lazy, at)
+                return Match(found.index, matched, text[:at], found.groups, row=row, column=column)
     return None
 
 
@@ -63,9 +61,9 @@ def appearance(
     return rest, [line for row in cells if (line := tagged(filter(None, row)))]
 
 
-def _compile(pattern: Pattern) -> re.Pattern[str]:
+def _lenient(pattern: Pattern) -> Pattern:
     """A literal's trailing spaces also match the end of a row, whose blanks are left out."""
-    if not isinstance(pattern, str):
+    if not isinstance(pattern, str) or " \n" not in pattern + "\n":
         return pattern
     parts = (
         f"(?:{re.escape(line)}|{re.escape(line.rstrip(' '))}$)"

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from .._daemon.connection import LinkLost
 from .._deadline import Deadline
-from .._errors import SessionExited, ZmxError
+from .._errors import SessionExited, WaitTimeout, ZmxError
 from .._log import logger
 from .._output.reader import Reader
 from .._protocol import frames
@@ -24,6 +24,7 @@ _log = logger(__name__)
 _TRUSTED = 0.25  # how long after a reply the connection is taken to have all the output
 _LEAST_WAIT = 0.25  # for a first screen, however short the timeout
 _QUIET_LOOKS = (0.25, 1.5)  # the least and most seconds between looks for a resize, which is silent
+_ALONE = 0.002  # a watcher looks for itself at first: a prompt answer then needs no other thread
 _LINGER = 0.25  # starting a thread for each of many short waits would cost more than they do
 _FLOOD = 16 << 10  # so much output between two screens
 _FLOOD_PAUSE, _LONGEST_PAUSE = 0.02, 0.25
@@ -61,9 +62,17 @@ class Poller:
     def watch(self, deadline: Deadline) -> Iterator[Screen]:
         """The screen now, and whenever it has changed, up to the deadline or the end."""
         reader, since = self._reader, time.monotonic()
-        over = reader.over
+        over, offset = reader.over, reader.output.end
         shown = self.screen(deadline.at_least(_LEAST_WAIT))
         yield shown
+
+        alone = deadline.within(_ALONE)
+        with contextlib.suppress(WaitTimeout):  # a slow screen is left to the thread
+            while not over and not alone.expired and reader.wait_for_output(offset, alone):
+                is_last, offset = reader.over, reader.output.end
+                screen, over = self._mirror.screen(deadline.at_least(_LEAST_WAIT)), is_last
+                if screen is not shown:
+                    yield (shown := screen)
 
         def has_news() -> bool:
             began, latest = self._latest
