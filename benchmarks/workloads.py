@@ -162,7 +162,11 @@ def resume():
     }
     with started(Ours, flooding(32, True)) as peer:
         to_the_end(peer)
-        name, megabytes = peer.session.name, peer.session.position / 1e6
+        first = next(peer.session.events(zmxsession.Output, since=0))
+        name, megabytes = (
+            peer.session.name,
+            (peer.session.position - first.position + len(first.data)) / 1e6,
+        )
         yield (
             f"Connect, and read {megabytes:.1f} MB of colour and Chinese from the transcript",
             {

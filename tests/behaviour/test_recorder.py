@@ -125,6 +125,7 @@ def test_a_stopped_recorder_stalls_nothing_and_catches_up(start, connect):
 def test_a_slow_recorder_neither_stretches_a_timeout_nor_makes_a_gap(start, connect, monkeypatch):
     monkeypatch.setattr(processes, "is_stopped", lambda _: False)  # so it seems to be only slow
     session = start(raw("read(1); say('first'); os.write(1, b'.' * (9 << 20)); say(); read(1)"))
+    began = session.position
     with wire.frozen(wire.recorder_of(session)):
         other = connect(session.name)
         events = other.events(Output, Gap)
@@ -136,7 +137,7 @@ def test_a_slow_recorder_neither_stretches_a_timeout_nor_makes_a_gap(start, conn
             session.expect("first", 0)
     assert not session.expect("first").dropped
     event = events.get(30)
-    assert (event.data[:5], event.position) == (b"first", len(b"ready\r\n" + event.data))
+    assert (event.data[:5], event.position) == (b"first", began + len(event.data))
 
 
 def test_a_screen_that_the_recorder_could_not_give_becomes_exact_later(start, connect):

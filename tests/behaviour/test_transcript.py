@@ -33,10 +33,15 @@ def stored_bytes(zmx):
     return sum(map(len, contents_of(zmx.socket_dir)))
 
 
+def first_position(session):
+    event = next(session.events(Output, since=0))
+    return event.position - len(event.data)
+
+
 def test_a_position_is_the_same_in_every_handle(start, connect):
     session = start(PRINTS)
     printed(session, "好")
-    position = len("ready\r\n好<done>".encode())
+    position = first_position(session) + len("ready\r\n好<done>".encode())
     assert [session.position, connect(session.name).position] == [position] * 2
     printed(session, "later")
     assert connect(session.name, since=position).expect("<done>", 0).before == "later"
@@ -48,19 +53,42 @@ def test_a_position_is_the_same_in_every_handle(start, connect):
         connect(session.name, since=-1)
 
 
+@pytest.mark.one_dialect
+def test_a_position_of_another_session_gives_a_gap_and_then_all_the_output(start, connect):
+    earlier, beside = start(PRINTS, name="a"), start(PRINTS, name="b")
+    stale = earlier.position
+    earlier.kill()
+    later = start(PRINTS, name="a")
+    printed(later, "new")
+    printed(beside, "new")
+    # Of the last two, one position lies below the session's own, and one above.
+    for name, position in ("a", stale), ("a", beside.position), ("b", later.position):
+        session = connect(name, since=position)
+        events = session.events(Output, Gap, timeout=10)
+        assert (next(events), next(events).data[:5]) == (Gap(), b"ready")
+        match = session.expect("new")
+        assert (match.before, match.dropped) == ("ready\n", True)
+        assert [type(event) for _, event in session.replay(position)][:3] == [Gap, Resized, Output]
+        with pytest.raises(OutputLost, match="another session") as caught:
+            session.transcript(position)
+        assert session.transcript(caught.value.position) == "ready\nnew<done>"
+
+
 def test_handles_that_join_a_flood_agree_on_positions(start, connect, meanwhile):
     session = start(
         raw(
-            "n = 0\nwhile True: os.write(1, b''.join(b'%015d,' % (n + i) for i in range(64))); n += 64; time.sleep(0.00005)"
+            "read(1); n = 0\nwhile True: os.write(1, b''.join(b'%015d,' % (n + i) for i in range(64))); n += 64; time.sleep(0.00005)"
         ),
         keep=1 << 20,
     )
+    first = session.position
+    session.send("x")
 
     def check():
         with Session.connect(session.name) as handle:
             since = handle.position  # which waits longer for a slow recorder than events do
             event = next(handle.events(Output, since=since, timeout=30))
-        start = event.position - len(event.data) - len("ready\r\n")
+        start = event.position - len(event.data) - first
         numbers = range(start // 16, start // 16 + len(event.data) // 16 + 2)
         assert b"".join(b"%015d," % n for n in numbers)[start % 16 :].startswith(event.data)
 
@@ -156,7 +184,7 @@ def test_what_is_no_longer_kept_is_a_gap_and_never_a_shorter_answer(zmx_session,
     assert later.transcript(caught.value.position).endswith("199999\n200000\n")
     gap = next(later.events(Output, Gap, since=0))
     assert (gap, gap.position) == (Gap(), caught.value.position)
-    assert next(later.events(Output, Gap, since=10**9)) == Gap()
+    assert next(later.events(Output, Gap, since=later.position + 10**9)) == Gap()
     assert stored_bytes(zmx) < 500_000
 
 
@@ -176,7 +204,7 @@ def test_a_finished_session_is_read_whole_and_stored_compactly(zmx_session, conn
     )
     session = connect("a")
     assert session.transcript().split() == [str(n) for n in range(1, 140001)]
-    assert stored_bytes(zmx) < session.position / 2
+    assert stored_bytes(zmx) < (session.position - first_position(session)) / 2
     assert list(session.events(Output, Exited, since=session.position)) == [Exited(ExitStatus(0))]
     modes = {path.stat().st_mode & 0o777 for path in Path(zmx.socket_dir, ".zmxsession").rglob("*")}
     assert modes == {0o600, 0o700}
@@ -257,7 +285,8 @@ def test_a_connection_that_drops_alone_costs_no_output(start):
         session._reader._drop()  # as Ctrl-C in the middle of a read does
     assert not session.expect(",499,").dropped
     output = b"ready\r\n" + b"".join(b"%d," % n for n in range(500))
-    assert (next(session.events(Output, Gap)), session.position) == (Output(output), len(output))
+    assert next(session.events(Output, Gap)) == Output(output)
+    assert session.position == first_position(session) + len(output)
 
 
 def test_with_keep_0_no_output_reaches_a_disk(zmx_session, connect, zmx):

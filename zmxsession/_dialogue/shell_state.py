@@ -66,9 +66,9 @@ class ShellMarks:
     def __init__(self, reader: Reader, tape: Tape, *, created: bool) -> None:
         self._reader, self._tape = reader, tape
         self._lock = Lock()
-        self._marks = MarkLog() if created else None
-        self._shift = 0
-        self._shifted_from = 0  # the position from which `_shift` holds
+        self._shift = tape.transcript.first
+        self._marks = MarkLog(self._shift) if created else None
+        self._shifted_from = self._shift  # the position from which `_shift` holds
         self._jobs: dict[str, JobRecord] = {}  # the oldest first
 
     def state(self) -> ShellState:

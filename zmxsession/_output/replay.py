@@ -17,10 +17,10 @@ def replay(
     transcript: Transcript, position: int, stop: int
 ) -> Iterator[tuple[float, Output | Resized | Gap]]:
     """What was recorded between two positions, beginning with the size at the first."""
-    size, time = None, 0.0
-    while position < stop:
+    size, time, position = None, 0.0, transcript.resolve(position, stop)
+    while position != stop:
         segment = transcript.find(position)
-        if segment is None or segment.start >= stop:
+        if segment is None or max(segment.start, position) >= stop:
             yield time, Gap(position=stop)
             return
         if segment.start > position:

@@ -23,12 +23,11 @@ from .._log import logger
 from .._protocol.fields import Fields
 from .alignment import consult
 from .reader import Reader
-from .transcript import Transcript
+from .transcript import UNRECORDED, Transcript
 
 _log = logger(__name__)
 _PATIENCE = 5.0  # for a recorder that is running, when live output is waiting behind the question
 _RECHECK = 0.25  # how long a shift is trusted without a look at the recorder's generation
-_UNRECORDED = 1 << 52  # positions stay below 2**53, which JSON carries exactly
 _NOWHERE = -(1 << 62)  # the offset of a position that names no output
 _GRACE = 0.25  # for the recorder, however short the caller's timeout
 
@@ -49,12 +48,13 @@ class Tape:
         self._reader, self._store, self._received = reader, store, reader.output
         self.transcript = Transcript(store, reader.identity)
         self.wait_for_output = reader.wait_for_output
-        self._shifts = {0: 0} if created else {}  # by the first offset of each unbroken run
+        # By the first offset of each unbroken run.
+        self._shifts = {0: self.transcript.first} if created else {}
         self._generation: int | None = 0
         self._checked = -math.inf
         # The first offset of the last run whose shift was asked for, and for how long.
         self._tried = (-1, Deadline(0))
-        self._unrecorded = _UNRECORDED + int.from_bytes(os.urandom(6))
+        self._unrecorded = UNRECORDED + int.from_bytes(os.urandom(6))
         # The position of offset 0 for those who read the past, and the offset that follows it.
         self._junction: tuple[int, int] | None = None
 
@@ -89,8 +89,8 @@ class Tape:
     def before(self, end: int, most: int) -> tuple[bytes, bool]:
         """As `recent`, but recorded output counts too. Also says if lost output cut it short."""
         pieces: list[bytes] = []
-        first = self.position_of(end)
-        offset, cut = self._offset_of(max(first - most, 0)), False
+        start = max(self.position_of(end) - most, self.transcript.first)
+        offset, cut = self._offset_of(start), False
         while offset < end:
             data, offset = self.read(offset, end - offset)
             pieces, cut = ([], True) if data is None else ([*pieces, data], cut)
@@ -106,7 +106,8 @@ class Tape:
     def position_of(self, offset: int) -> int:
         """Waits a little for the recorder, if need be."""
         if offset < 0:
-            return offset + self._junction[0] if self._junction and offset != _NOWHERE else 0
+            junction = self._junction
+            return offset + junction[0] if junction and offset != _NOWHERE else UNRECORDED
         stretch = self._received.stretch(offset)
         shift = self._shift(stretch)
         return offset + (self._unrecorded if shift is None else shift)
@@ -130,8 +131,8 @@ class Tape:
     def offset_of(self, position: int, deadline: Deadline) -> int:
         """Where to read from for the output after `position`. Waits for the recorder."""
         check_position(position)
-        self.present(deadline)  # another handle's position can be ahead of what has reached us
-        return self._offset_of(position)
+        present = self.present(deadline)  # another handle can be ahead of what has reached us
+        return self._offset_of(self.transcript.resolve(position, present))
 
     def consult(
         self, words: list[str], deadline: Deadline, *, if_stopped: bool = False
@@ -163,7 +164,7 @@ class Tape:
                 return position - shift
         first, shift = recorded[0] if recorded else (stretches[0], self._unrecorded)
         junction = self._junction = self._junction or (first.start + shift, first.start)
-        if position < min(junction[0], _UNRECORDED):
+        if position < min(junction[0], UNRECORDED):
             return position - junction[0]
         later = (each.start - 1 for each, shift in recorded[1:] if position < each.start + shift)
         return next(later, _NOWHERE)  # the gap that it fell into, if it did

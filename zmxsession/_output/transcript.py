@@ -24,6 +24,15 @@ PACKED = ".z"
 #: How far positions leap where the recorder was disconnected. Positions that a handle gave to
 #: output which only it saw then fall into the hole, and never name other output.
 LEAP = 1 << 36
+#: Positions from here on were given without a recorder, and mean nothing to any other handle. All
+#: positions stay below 2**53, which JSON carries exactly.
+UNRECORDED = 1 << 52
+_SPREAD = 18  # bits; first positions lie below 2**50, which leaves room for 49,000 leaps
+
+
+def first_position(identity: tuple[int, int]) -> int:
+    """Each session counts from a number of its own, so another's position names nothing in it."""
+    return (zlib.crc32(b"%d-%d" % identity) + 1) << _SPREAD
 
 
 def segment_path(store: Store, identity: tuple[int, int], position: int) -> str:
@@ -66,6 +75,19 @@ class Transcript:
         self._store = store
         self._identity = identity
         self._last: Segment | None = None
+        self.first = first_position(identity)
+
+    def resolve(self, position: int, present: int) -> int:
+        """Where to read from for a caller's position, when the output has reached `present`.
+
+        0 stands for the first byte. A position of another session stands for the place before that,
+        which is never held, so its reader gets a gap and then all of this session.
+        """
+        if position == 0:
+            return self.first
+        # After a crash, a handle may have seen a little more than was recorded.
+        is_foreign = position < self.first or present + LEAP < position < UNRECORDED
+        return self.first - 1 if is_foreign else position
 
     def find(self, position: int) -> Segment | None:
         """The segment that holds this position, or else the next that holds any output."""

@@ -32,7 +32,7 @@ class Writer:
         keep: int,
         describe: Callable[[], tuple[int, int, bool]],
     ) -> None:
-        self.position = 0
+        self.position = transcript.first_position(identity)
         self._store = store
         self._identity = identity
         self._keep = keep

@@ -18,15 +18,23 @@ def transcribe(tape: Tape, since: int, until: int | None, size: Size, deadline: 
         check_position(position)
     present = tape.present(deadline)
     tape.await_recorder(deadline)
-    if until is not None and until < since:
-        raise InvalidArgument("`until` is before `since`")
+    since = tape.transcript.resolve(since, present)
+    stop = present if until is None else tape.transcript.resolve(until, present)
+    if since < tape.transcript.first:
+        raise OutputLost(
+            "`since` is a position of another session, perhaps an earlier one of this name: "
+            "pass since=0 for all of this one",
+            tape.transcript.first,
+        )
     if since > present:
         raise _lost(since, present)
+    if stop < since:
+        raise InvalidArgument("`until` is before `since`, or is a position of another session")
     first = tape.transcript.find(since)
     alternate = bool(first and first.start <= since and replay.starts_on_alternate(first, since))
-    stop = present if until is None else min(until, present)
     try:
-        return as_read(size, _pieces(tape, since, stop, deadline), alternate=alternate)
+        pieces = _pieces(tape, since, min(stop, present), deadline)
+        return as_read(size, pieces, alternate=alternate)
     finally:
         tape.transcript.release()
 
