@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from signal import NSIG
@@ -135,16 +134,13 @@ class Session(Wiring):
             SessionUnreachable: A daemon that does not answer has this name.
         """
         from ._daemon.launch import launch
-        from ._daemon.program import Program, Startup, inherited
+        from ._daemon.program import Program, Startup, environment
         from ._screen.ghostty import library_path
 
         deadline, zmx = Deadline(timeout), zmx or Zmx()
         store = zmx._store(name)
-        variables = inherited(os.environ) if env is None else dict(env)
-        if zmx.socket_dir_source in ("socket_dir", "ZMX_DIR") and "ZMX_DIR" not in (env or {}):
-            variables["ZMX_DIR"] = zmx.socket_dir
-        merged = {**variables, **(extra_env or {})}
-        variables = {key: value for key, value in merged.items() if value is not None}
+        is_chosen = zmx.socket_dir_source in ("socket_dir", "ZMX_DIR")
+        variables = environment(env, extra_env, zmx.socket_dir if is_chosen else None)
         program = Program(
             argv, cwd, variables, size, owner, labels or {}, startup or Startup(), keep
         )
@@ -254,11 +250,8 @@ class Session(Wiring):
             raise InvalidArgument(f"{number} is not a signal's number")
         self._reader.check()
         self._sender.await_drawing()
-        root, proof = self._reader.root, self._reader.proof
-        if not processes.still_is(root, proof) or not processes.in_session(self.pid, root):
+        if not processes.send_signal(self._reader.root, self._reader.proof, self.pid, number):
             raise SessionExited(f"the program in session {self.name!r} is not running here")
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(self.pid, number)
 
     def wait(self, timeout: Timeout = None) -> ExitStatus:
         """Wait for the program to end, and return its `ExitStatus`.
@@ -289,25 +282,11 @@ class Session(Wiring):
         Returns False, and changes nothing, while a person's terminal sets the size. `timeout` is
         for the daemon's answers.
         """
-        from ._daemon import control
         from ._daemon.program import check_size
+        from ._screen.resizing import resize
 
-        size, deadline = check_size((rows, columns)), Deadline(timeout)
-        self._reader.ping(deadline)
-        before = self._device.size()
-        self._tape.nudge_recorder(deadline)  # so that it lays earlier output out at the old size
-        try:
-            resized = control.resize(self._store, self._reader.identity, size, deadline)
-        except SessionNotFound:
-            raise SessionExited(f"the program in session {self.name!r} ended") from None
-        self._tape.nudge_recorder(deadline)
-        if before not in (None, size) or not resized:
-            return resized
-        # The size tells nothing, so any other client is taken to lead.
-        if self._reader.others(deadline):
-            return False
-        self._mirror.assume_size(size)
-        return True
+        parts = self._store, self._reader, self._tape, self._device, self._mirror
+        return resize(*parts, check_size((rows, columns)), Deadline(timeout))
 
     @property
     def labels(self) -> dict[str, str]:

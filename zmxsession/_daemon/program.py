@@ -57,11 +57,24 @@ def check_size(size: Size) -> Size:
     return size[0], size[1]
 
 
-def inherited(environment: Mapping[str, str]) -> dict[str, str]:
+def environment(
+    env: Mapping[str, str] | None,
+    extra_env: Mapping[str, str | None] | None,
+    socket_dir: str | None,
+) -> dict[str, str]:
+    """The program's variables. A `socket_dir` is passed on, so that a zmx inside uses it too."""
+    base = _inherited() if env is None else dict(env)
+    if socket_dir and "ZMX_DIR" not in (env or {}):
+        base["ZMX_DIR"] = socket_dir
+    merged = {**base, **(extra_env or {})}
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def _inherited() -> dict[str, str]:
     """The caller's variables, without those that describe the caller's own terminal."""
     return {
         name: value
-        for name, value in environment.items()
+        for name, value in os.environ.items()
         if name not in _TERMINAL_NAMES and not name.startswith(_TERMINAL_PREFIXES)
     }
 

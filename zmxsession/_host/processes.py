@@ -177,6 +177,15 @@ def still_is(root: int, proof: str) -> bool:
     return bool(proof) and fingerprint(root) == proof
 
 
+def send_signal(root: int, proof: str, pid: int, number: int) -> bool:
+    """Signal a process if it is proved to be the session's. Returns whether it is."""
+    if not still_is(root, proof) or not in_session(pid, root):
+        return False
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, number)
+    return True
+
+
 def left_members(root: int, proof: str, ended: float) -> bool:
     """Whether the terminal's session, last known alive at `ended`, is proved to have processes.
 
