@@ -21,18 +21,22 @@ from ctypes import (
     c_void_p,
 )
 
+_path: str | None = None
 _library: ctypes.PyDLL | None = None
 
 
 def library_path() -> str:
-    """The library's file, inside the installed pyghostty."""
-    from importlib.util import find_spec
+    """The library's file, inside the installed pyghostty. It is looked for only once."""
+    global _path  # noqa: PLW0603
+    if _path is None:
+        from importlib.util import find_spec
 
-    package = find_spec("pyghostty")
-    if package is None or package.origin is None:
-        raise ModuleNotFoundError("No module named 'pyghostty'", name="pyghostty")
-    name = "libghostty-vt.dylib" if sys.platform == "darwin" else "libghostty-vt.so"
-    return os.path.join(os.path.dirname(package.origin), "_lib", name)
+        package = find_spec("pyghostty")
+        if package is None or package.origin is None:
+            raise ModuleNotFoundError("No module named 'pyghostty'", name="pyghostty")
+        name = "libghostty-vt.dylib" if sys.platform == "darwin" else "libghostty-vt.so"
+        _path = os.path.join(os.path.dirname(package.origin), "_lib", name)
+    return _path
 
 
 def load(path: str | None = None) -> ctypes.PyDLL:
