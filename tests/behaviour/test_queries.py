@@ -46,10 +46,30 @@ def test_each_query_is_answered_once_and_in_order(start, connect):
         assert re.fullmatch(expected, answers_to(session))
 
 
-def test_a_client_that_only_watches_keeps_no_answer_back(start, zmx):
+def test_a_client_that_only_watches_keeps_no_answer_back(start, zmx, person):
     session = start(raw(ASKS, "\x1b[5n", "n"))
     with wire.client(zmx, session.name, output=True):
         assert answers_to(session) == b"\x1b[0n"
+        person(session.name).leaves()
+        eventually(lambda: session.others == 1)
+        assert answers_to(session) == b"\x1b[0n"
+        assert session.size == (30, 100)
+
+
+@pytest.mark.one_dialect
+def test_what_a_person_answered_is_not_answered_again_when_they_leave(start, person):
+    session = start(raw(ASKS, "\x1b[5n", "n"))
+    human = person(session.name)
+    session.send("?")
+    human.sees("\x1b[5n")
+    session.transcript()  # so the recorder has come to the query
+    session.transcript()  # and has looked who is there
+    human.types("\x1b[0n")
+    session.expect("answered")
+    human.leaves()
+    session.wait_idle(0.2)
+    session.send("!")
+    session.expect(r"got b'\x1b[0n' .")
 
 
 def test_no_answer_follows_the_daemons_own(start):

@@ -10,7 +10,6 @@ from .._host.device import Device
 from .._host.store import Store
 from .._log import logger
 from .._protocol import frames, labels
-from .._protocol.frames import Tag
 from .dial import Identity, redial
 from .stopping import stop_daemon
 
@@ -22,17 +21,13 @@ _RECORD_WAIT = 1.0  # for the launcher to record the end, and for handles to hea
 
 def resize(store: Store, identity: Identity, size: tuple[int, int], deadline: Deadline) -> bool:
     """Resize unless somebody leads. Returns False if the terminal is seen to keep another size."""
-    # Detach in the same write gives the lead straight back. Neither has a reply, so a connection
-    # that dropped looks like a leader who stayed, until a second try.
+    # There is no reply, so a dropped connection looks like a leader who stayed, until a second try.
     for _ in range(2):
         with redial(store.socket, identity, deadline) as connection:
             device = Device(identity[0], connection.proof)
             # The pixels go on saying whether a person's terminal has ever led.
-            pixels = (
-                frames.UNLED_PIXELS if device.pixels() in (None, frames.UNLED_PIXELS) else (0, 0)
-            )
-            request = (Tag.RESIZE, frames.WINDOW.pack(*size, *pixels)), (Tag.DETACH, b"")
-            connection.send_last(*request, deadline=deadline)
+            was_led = device.pixels() not in (None, frames.UNLED_PIXELS)
+            connection.send_last(*frames.resize_request(size, was_led=was_led), deadline=deadline)
         if device.size() in (None, size):
             return True
     _log.debug("%r kept another size, so somebody leads it", store.name)

@@ -54,6 +54,8 @@ SIZE = struct.Struct("<HH4x")
 WINDOW = struct.Struct("<HHHH")  # the same with the width and height in pixels, as in the kernel
 #: What no terminal reports. The device keeps these pixels until a person's terminal first leads.
 UNLED_PIXELS = (0, 1)
+#: Nor these. They say that a terminal has led, but that none has since this size was set.
+VACATED_PIXELS = (0, 2)
 CAPTURE = struct.Struct("<B3xI")
 
 # The daemon handles a client's frames in order, so the reply to this proves all before it.
@@ -98,6 +100,12 @@ def subscription(dialect: Dialect) -> list[Frame]:
     1.0.0 and 1.0.1 answer UNKNOWN, and send output anyway. Before 1.0 the tag may be a fork's own.
     """
     return [(Tag.TAIL, b"")] if dialect is Dialect.V1 else []
+
+
+def resize_request(size: tuple[int, int], *, was_led: bool) -> tuple[Frame, Frame]:
+    """Sets the size unless somebody leads. In one write, Detach gives the lead straight back."""
+    pixels = VACATED_PIXELS if was_led else UNLED_PIXELS
+    return (Tag.RESIZE, WINDOW.pack(*size, *pixels)), (Tag.DETACH, b"")
 
 
 def history_request(format: str) -> Frame:

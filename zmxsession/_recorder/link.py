@@ -8,13 +8,16 @@ from io import FileIO
 
 from .._daemon import locate
 from .._daemon.connection import Connection, DaemonDead, LinkLost
+from .._daemon.dial import redial
 from .._deadline import Deadline
-from .._errors import SessionNotFound
+from .._errors import SessionNotFound, ZmxError
 from .._host.store import Store
 from .._protocol import frames, labels
 from .._protocol.frames import Frame, Info, Tag
 
 OnReply = Callable[[bytes], object]
+
+_PROBE_WAIT = 1.0  # for a daemon that has just replied
 
 
 class Link:
@@ -61,6 +64,15 @@ class Link:
                 output.clear()
                 self._asked.popleft()[1](payload)
         on_output(b"".join(output))
+
+    def probe_lead(self, size: tuple[int, int]) -> None:
+        """Set the terminal's present size again. Its pixels then show whether anybody leads."""
+        deadline = Deadline(_PROBE_WAIT)
+        with (
+            contextlib.suppress(ZmxError),
+            redial(self._store.socket, self.identity, deadline, self.dialect) as connection,
+        ):
+            connection.send_last(*frames.resize_request(size, was_led=True), deadline=deadline)
 
     def _send(self, outgoing: tuple[Frame, ...]) -> None:
         if self.connection:

@@ -54,6 +54,7 @@ class Recorder:
         self._generation = 0
         self._has_output = False  # whether the last step took any
         self._checking = False  # whether the screen is being compared with the daemon's
+        self._deciding = False  # whether the daemon is being asked who else is connected
         self._answering = False
         self._ending: bytes | None = None  # output that is held while the exit marker is awaited
         #: Whether the exit marker has come back. Nothing after it is recorded.
@@ -72,6 +73,10 @@ class Recorder:
         """Wait for something to happen, and see to it."""
         link, wakers = self._link, [self._requests, self._signals]
         connection = link.connection
+        if self._answers.doubtful and not self._deciding:
+            # At once, since a person who attaches before the reply is taken to have seen the query.
+            self._deciding = True
+            link.ask(PING, then=self._decide)
         if connection and self._has_output and connection.drained and not link.awaits_reply:
             select.select(wakers, [], [], _GATHER)
         if self._answers.waiting and not self._answering:
@@ -130,7 +135,7 @@ class Recorder:
 
     def _forget_queries(self) -> None:
         """This process was stopped, so the queries in its backlog have long been given up on."""
-        self._answers.waiting.clear()
+        self._answers.clear()
         self._answers.muted = True
         self._link.ask(PING, then=lambda _: setattr(self._answers, "muted", False))
 
@@ -174,7 +179,7 @@ class Recorder:
         if not self.over:
             self.writer.note_gap()
             self.replica.feed(CANCEL)  # the end of a sequence may have been missed
-            self._answers.waiting.clear()
+            self._answers.clear()
             self._next_generation()
             self._checking = False
             self._check_screen(missed_output=True)
@@ -223,18 +228,26 @@ class Recorder:
         )
         mailbox.reply(self._store, token, encoded)
 
-    def _answer(self, info: bytes) -> None:
+    def _decide(self, info: bytes) -> None:
+        """The daemon passes on only the leader's answers, and a client that watches never leads."""
+        self._deciding = False
+        has_strangers = Info(self._link.dialect, info).clients > len(self._store.handles())
+        if has_strangers and self._answers.doubtful:
+            self._follow_size()
+            self._link.probe_lead(self.size)
+            self._follow_size()
+        self._answers.decide(person_answers=has_strangers and self._answers.may_be_led)
+
+    def _answer(self, _info: bytes) -> None:
         self._answering = False
         if not self._answers.waiting:
             return
-        self._follow_size()  # which tells whether a person has attached since the query
-        has_strangers = Info(self._link.dialect, info).clients > len(self._store.handles())
         with contextlib.suppress(OSError, termios.error), contextlib.ExitStack() as stack:
             # A sender holds this lock while it sends an input of several pieces.
             pieces = stack.enter_context(self._store.open(f"pieces-{self._link.root}"))
             if not try_lock(pieces):
                 self._answers.put_off()
-            elif self._answers.may_go(has_strangers, self.replica.emulator.mode(BRACKETED_PASTE)):
+            elif self._answers.may_go(self.replica.emulator.mode(BRACKETED_PASTE)):
                 held, self._answering = stack.pop_all(), True
 
                 def sent(_info: bytes) -> None:
