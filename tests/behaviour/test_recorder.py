@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import shutil
+import signal
 import subprocess
 import threading
 import time
@@ -165,6 +166,19 @@ def test_a_killed_recorder_stalls_nothing(start, connect):
     assert other.screen().lines == ("ready", "deaf", "b'x'")
     session.kill()
     assert not running(session.pid)
+
+
+@pytest.mark.one_dialect
+def test_signals_that_were_meant_for_other_pythons_end_nothing(start):
+    session = start(PRINTS)
+    session.transcript()
+    for number in signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1:
+        wire.recorder_of(session).send_signal(number)
+    session.transcript()
+    printed(session, "still here")
+    assert [event for _, event in session.replay()][-1].data.endswith(b">")
+    session.signal(signal.SIGKILL)
+    assert session.wait(10) == ExitStatus(None, signal.SIGKILL)
 
 
 def test_an_idle_recorder_does_not_wake(start):

@@ -7,6 +7,9 @@ import signal
 from .._host import processes
 
 _HANG_UP_GRACE = 0.3  # zmx kills the launcher 0.5 s after its own SIGHUP
+# The kernel hangs the program up when this process ends. So it outlives `killall python`, with
+# which somebody means to stop their own scripts. zmx ends a session with SIGHUP.
+_STRAY_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 
 
 class Child:
@@ -16,9 +19,10 @@ class Child:
         self.returncode: int | None = None
         self.hung_up = False
         signal.signal(signal.SIGHUP, lambda *_: self.hang_up())
-        signal.signal(signal.SIGTERM, lambda *_: self.hang_up())
         signal.signal(signal.SIGALRM, lambda *_: self._signal(signal.SIGKILL))
         signal.signal(signal.SIGCHLD, lambda *_: None)  # which wakes the recorder
+        for number in _STRAY_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
 
     def hang_up(self) -> None:
         if not self.hung_up:
