@@ -6,7 +6,6 @@ import pytest
 
 from harness import eventually, wire
 from harness.programs import BASH, raw
-from zmxsession import Output
 
 #: Prints argv[1] at each "?", reads the answers up to the first that ends as argv[2] does, and
 #: then shows them together with all that comes before the next "!".
@@ -100,13 +99,16 @@ def test_nothing_is_answered_while_a_person_is_attached(start, person):
     assert session.expect(" .").before == "[]"
 
 
-@pytest.mark.parametrize("argv", [BASH, ["sh"]], ids=["editor", "canonical"])
-def test_a_query_in_a_file_leaves_nothing_at_the_prompt(zmx_session, tmp_path, argv):
+@pytest.mark.parametrize(
+    ("argv", "pastes"),
+    [(BASH, "on"), (BASH, "off"), (["sh"], "off")],
+    ids=["editor", "editor without pastes", "canonical"],
+)
+def test_a_query_in_a_file_leaves_nothing_at_the_prompt(zmx_session, tmp_path, argv, pastes):
     (tmp_path / "file").write_bytes(b"\x1b[6n\x1b]11;?\a")
-    session = zmx_session(argv, cwd=tmp_path, extra_env={"PS1": "$ "})
+    (tmp_path / "inputrc").write_text(f"set enable-bracketed-paste {pastes}")
+    session = zmx_session(argv, cwd=tmp_path, extra_env={"PS1": "$ ", "INPUTRC": "inputrc"})
     session.expect("$ ")
-    if argv is BASH and b"[?2004h" not in next(session.events(Output)).data:
-        pytest.skip("this bash does not show that it is at its prompt")
     session.sendline("cat file")
     session.expect("$ ")
     assert session.wait_idle(0.5).lines[-1] == "$"

@@ -84,11 +84,13 @@ class Answers:
 
 def _is_listening(takes_pastes: bool) -> bool:
     """Whether the terminal is in the hands of a program that can tell an answer from typing."""
-    if termios.tcgetattr(0)[3] & termios.ICANON:
+    *_, local, _, _, characters = termios.tcgetattr(0)
+    if local & termios.ICANON:
         return False
     if struct.unpack("i", fcntl.ioctl(0, termios.FIONREAD, bytes(4)))[0] > _MOST_UNREAD:
         return False
-    if not takes_pastes:
+    # A shell's editor takes Ctrl-V from the terminal at once, and may ask for pastes only later.
+    if not takes_pastes and characters[termios.VLNEXT] == b"\x16":
         return True
     program = processes.command_line(os.tcgetpgrp(0)).replace(" ", "\0").partition("\0")[0]
     return os.path.basename(program).lstrip("-") not in _EDITING_SHELLS
