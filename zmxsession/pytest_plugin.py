@@ -18,6 +18,7 @@ import pytest
 if TYPE_CHECKING:
     from . import Session, Zmx
 
+_PATIENCE = 10.0  # seconds for a session to answer after a test, on a machine that may be loaded
 _SERVER: pytest.StashKey[Zmx] = pytest.StashKey()
 _FACTORY: pytest.StashKey[SessionFactory] = pytest.StashKey()
 
@@ -74,8 +75,8 @@ def zmx_server(request: pytest.FixtureRequest, zmx_options: dict[str, Any]) -> I
         yield zmx
         for row in zmx.list():
             try:
-                with Session.connect(row.name, zmx=zmx, timeout=2) as session:
-                    session.kill(timeout=10)
+                with Session.connect(row.name, zmx=zmx, timeout=_PATIENCE) as session:
+                    session.kill(timeout=_PATIENCE)
             except LookupError:
                 pass  # it ended meanwhile
             except ZmxError as error:
@@ -130,7 +131,7 @@ def _describe_all(zmx: Zmx, factory: SessionFactory, folder: Path | None) -> dic
     with contextlib.suppress(ZmxError):
         for name in sorted({row.name for row in zmx.list()} - texts.keys()):
             try:
-                with Session.connect(name, zmx=zmx, timeout=1) as session:
+                with Session.connect(name, zmx=zmx, timeout=_PATIENCE) as session:
                     texts[name] = _describe(session, folder if _has_transcript(session) else None)
             except ZmxError as error:
                 texts[name] = f"(no screen: {error})"
@@ -142,7 +143,7 @@ def _has_transcript(session: Session) -> bool:
     from . import Output, ZmxError
 
     with contextlib.suppress(ZmxError):
-        return any(isinstance(event, Output) for _, event in session.replay(timeout=1))
+        return any(isinstance(event, Output) for _, event in session.replay(timeout=_PATIENCE))
     return False
 
 
@@ -150,7 +151,7 @@ def _describe(session: Session, folder: Path | None) -> str:
     """The screen's text, and where its picture and the recording were saved."""
     from . import ZmxError, write_asciicast
 
-    screen = session.screen(fresh=True, timeout=1)
+    screen = session.screen(fresh=True, timeout=_PATIENCE)
     if folder is None:
         return screen.text
     try:

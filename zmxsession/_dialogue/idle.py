@@ -14,7 +14,7 @@ from .._screen.screen import Screen, appearance, shown
 from .front import Front
 
 _CHECK = 0.02  # between looks at what announces no change, and at a screen that keeps changing
-_SCREEN_WAIT = 0.25  # for one screen, however little of the timeout is left
+_SCREEN_WAIT = 1.0  # for one screen, however little of the timeout is left
 _REACTION = 2.0  # how long a program that has printed nothing since an input may still do so
 
 

@@ -17,7 +17,8 @@ from .ledger import Ledger, signal_interrupt
 from .turn import LastInput, Turn, take
 
 _log = logger(__name__)
-_DRAW_WAIT = 0.05  # for a line editor to finish drawing its prompt
+_DRAW_WAIT = 0.05  # for a program that may be a line editor to finish drawing its prompt
+_LOADED_WAIT = 1.0  # for the daemon, or one that surely is a line editor, to get the processor
 
 
 class Sender:
@@ -97,7 +98,8 @@ class Sender:
 
     def await_drawing(self) -> None:
         """Call before a signal: a line editor that is still drawing its prompt misses one."""
-        self._device.await_sleep(Deadline(_DRAW_WAIT))
+        modes = self._device.modes()
+        self._device.await_sleep(Deadline(_LOADED_WAIT if modes and modes.quotes else _DRAW_WAIT))
 
     def _interrupt(self, deadline: Deadline) -> None:
         with self.file() as file:
@@ -113,7 +115,7 @@ class Sender:
                 turn.write(modes.interrupt if modes else b"\x03")
                 # bash loses a key that arrives while it is handling the signal.
                 with contextlib.suppress(ZmxError):
-                    self._reader.sync(deadline.within(_DRAW_WAIT))
+                    self._reader.sync(deadline.within(_LOADED_WAIT))
                     self._device.unread()  # makes the terminal act on the key now
                     self.await_drawing()
 

@@ -22,7 +22,7 @@ from .screen import Screen
 _log = logger(__name__)
 
 _TRUSTED = 0.25  # how long after a reply the connection is taken to have all the output
-_LEAST_WAIT = 0.25  # for a first screen, however short the timeout
+_LEAST_WAIT = 1.0  # for a first screen, however short the timeout
 _QUIET_LOOKS = (0.25, 1.5)  # the least and most seconds between looks for a resize, which is silent
 _ALONE = 0.002  # a watcher looks for itself at first: a prompt answer then needs no other thread
 _LINGER = 0.25  # starting a thread for each of many short waits would cost more than they do
