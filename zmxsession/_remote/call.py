@@ -102,7 +102,6 @@ class Call:
 
     def _await_link(self) -> Link:
         patience = self._deadline.at_least(_LEAST_PATIENCE)
-        cause = f"host {self._host.destination.host!r} did not answer in {patience}"
         while not self._cancelled:
             if (link := self._host.link()).up:
                 return link
@@ -111,12 +110,12 @@ class Call:
             while not (link.settled or self._cancelled or patience.expired):
                 with contextlib.suppress(queue.Empty):
                     self._inbox.get(timeout=patience.left)
-            if link.failure:
-                cause = str(link.failure)
-                if link.hopeless or self._one_login:
-                    raise self._failure(cause, type(link.failure))
+            if link.failure and (link.hopeless or self._one_login):
+                raise self._failure(str(link.failure), type(link.failure))
             if patience.expired and not link.up:
-                raise self._failure(cause, _Unanswered)
+                silence = f"host {self._host.destination.host!r} did not answer in {patience}"
+                cause = link.failure or link.earlier_failure or silence
+                raise self._failure(str(cause), _Unanswered)
         raise self._closed()
 
     def _exchange(self, link: Link, request: Any, special: Mapping[str, Callable[..., Any]]) -> Any:

@@ -44,6 +44,8 @@ class Link:
         #: Why the login failed, and whether another would fail in the same way.
         self.failure: ZmxError | None = None
         self.hopeless = False
+        #: Why the login before this one failed, if it did.
+        self.earlier_failure: ZmxError | None = last.failure if last else None
         # The PID and token of the latest far process, which the next one must end.
         self._far: tuple[str, ...] = last._far if last else ()
         self._went_silent = False
@@ -138,8 +140,9 @@ class Link:
         except TimeoutError:
             pass
         except (EOFError, OSError):
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                status = process.wait(0 if self.over else BEAT)
+            for _ in deadline.polls():  # ssh learns the exit status after the output has ended
+                if (status := process.poll()) is not None or self.over:
+                    break
         if not found:
             errors.seek(0)
             self.failure, self.hopeless = self._destination.explain(
