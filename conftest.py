@@ -27,7 +27,7 @@ hypothesis.settings.load_profile("seeded")
 _STEERING = ("ZMX_SESSION", "ZMX_SESSION_PREFIX", "ZMXSESSION_BUILTIN")
 _STEERING += ("BACKEND_TYPE", "BOTMUX_SANDBOX", "BOTS_CONFIG")
 _RUN = "ZMXSESSION_TEST_RUN"
-_PATCHING = {"portable", "proxy"}  # fixtures
+_PATCHING = {"portable", "proxy", "text_seen"}  # fixtures
 _socket_dirs = []
 
 

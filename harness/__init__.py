@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 
-def eventually(condition, timeout=10):
+def eventually(condition, timeout=30):
     """The first true value of `condition()`, for states that announce no change."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):

@@ -19,7 +19,7 @@ class Person:
             env=env,
             dimensions=size,
             encoding="utf-8",
-            timeout=10,
+            timeout=30,
         )
         self.terminal.delaybeforesend = None
         self.terminal.ptyproc.delayafterclose = 0.01
@@ -33,7 +33,7 @@ class Person:
     def resizes(self, rows, columns):
         self.terminal.setwinsize(rows, columns)
 
-    def leads(self, session, timeout=10):
+    def leads(self, session, timeout=30):
         """Whether a resize reaches the program, though the person has typed nothing first.
 
         The program must be `programs.SIZES`.

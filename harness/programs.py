@@ -7,6 +7,9 @@ BASH = ["bash", "--norc", "--noprofile"]
 #: Put before a command line, this runs it on another terminal and passes all bytes on, as ssh does.
 RELAY = [sys.executable, "-ISc", "import pty, sys; pty.spawn(sys.argv[1:])"]
 
+#: Source that sleeps for ever. One long sleep would put off a signal that comes just before it.
+NAPS = "while True: time.sleep(0.02)"
+
 _PRELUDE = """
 import hashlib, os, select, signal, sys, termios, time, tty
 def say(*words): os.write(1, " ".join(map(str, words)).encode() + b"\\r\\n")
@@ -43,9 +46,13 @@ def recorder(path, setup=""):
 
 #: Reports its size whenever that changes, and what it is sent.
 SIZES = python("""
-    def report(*_): say("size %dx%d" % termios.tcgetwinsize(0))
-    signal.signal(signal.SIGWINCH, report)
-    tty.setraw(0); report(); say("ready")
+    import _thread
+    def report(): say("size %dx%d" % termios.tcgetwinsize(0))
+    def follow():  # Python puts a handler off if its signal comes just before a read blocks
+        while signal.sigwait([signal.SIGWINCH]): report()
+    signal.signal(signal.SIGWINCH, print)  # or macOS would discard it
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH])
+    tty.setraw(0); report(); _thread.start_new_thread(follow, ()); say("ready")
     while data := os.read(0, 1024): say("got", data)
 """)
 
@@ -55,15 +62,16 @@ COMPOSER = python("""
     tty.setraw(0); os.write(1, b"\\x1b[?2004h"); say("ready")
     draft, deaf = b"", int(sys.argv[1])
     while data := os.read(0, 65536):
+        shown = b""
         if data == b"\\r" and deaf:
             deaf -= 1
         elif data == b"\\r":
-            say("\\r\\nsubmitted", draft); draft = b""
+            shown, draft = b"\\r\\nsubmitted %r\\r\\n" % draft, b""
         elif set(data) == {0x15}:
             draft = b""
         else:
             draft += data.replace(b"\\x1b[200~", b"").replace(b"\\x1b[201~", b"")
-        os.write(1, b"\\r\\x1b[Kdraft: %d bytes" % len(draft))
+        os.write(1, shown + b"\\r\\x1b[Kdraft: %d bytes" % len(draft))
         time.sleep(0.05)
 """)
 

@@ -118,7 +118,8 @@ class Sshd:
             client, _ = listener.accept()
             self.connections += 1
             if self._listener and self.reachable:
-                self._relays.append(_Relay(self, client))
+                self._relays.append(relay := _Relay(self, client))
+                relay.thread.start()  # only now, so that `cut` and `stall` miss no traffic
             else:
                 client.close()
 
@@ -135,7 +136,6 @@ class _Relay:
             self._sshd = subprocess.Popen(command, stdin=theirs, stdout=theirs)
         self._ends = (client, ours)
         self.thread = threading.Thread(target=self._run, daemon=True)
-        self.thread.start()
 
     def cut(self):
         for end in self._ends:

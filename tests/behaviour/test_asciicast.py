@@ -29,8 +29,8 @@ def test_a_finished_session_is_written_with_its_timing_and_sizes(start, connect)
     session.resize(12, 60)
     session.send("x")
     session.wait(10)
-    took = time.time() - began
     header, events = cast_of(connect(session.name))
+    took = time.time() - began
     assert (header["height"], header["width"]) == (10, 50)
     assert int(began) <= header["timestamp"] <= began + took
     assert shown(events) == "ready\r\n<r 60x12>你好\r\n"

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from harness import eventually
+from harness.calls import AMPLE
 from harness.programs import BASH, COMPOSER, python, raw
 from zmxsession import (
     DeliveryUnknown,
@@ -145,10 +146,11 @@ def test_a_draft_that_cannot_be_erased_stops_the_next_submit(recorded, script, t
     assert so_far() == b"\x15third\r"
 
 
-def test_a_cursor_query_is_answered_during_a_submit(start):
-    session = start(raw(r"read(4); os.write(1, b'\x1b[6n'); say(read_until(b'\r'))"))
-    session.submit("text", pause=1)
-    session.expect(r"b'\x1b[2;1R\r'")
+def test_a_cursor_query_is_answered_during_a_submit(start, meanwhile):
+    session = start(raw(r"read(4); os.write(1, b'\x1b[6n'); say(read_until(b'R')); read(1)"))
+    submitted = meanwhile(session.submit, "text", pause=100, timeout=None)
+    session.expect(r"b'\x1b[2;1R'")
+    assert not submitted.done()
 
 
 def test_vim_saves_chinese_text(zmx_session, tmp_path):
@@ -172,7 +174,7 @@ def test_less_pages_and_searches(zmx_session, tmp_path):
     )
     less.wait_for("line 9.")
     less.press("PageDown", "Down")
-    less.wait_for("line 19.")
+    less.wait_for("line 19.\n:")
     assert less.screen().lines[0] == "line 11."
     less.sendline("/line 400")
     less.wait_for("line 408.")
@@ -215,6 +217,7 @@ def test_ask_gives_the_replies_to_several_lines(shell, connect):
 @pytest.mark.one_dialect
 def test_ask_waits_out_a_question_that_timed_out(zmx_session, argv):
     session = zmx_session(installed(argv), extra_env={"PS1": "$ "})
+    session.wait_for("$ ")
     with pytest.raises(WaitTimeout):
-        session.ask("sleep 2.6; echo old", until="$ ", timeout=0.5)
+        session.ask(f"sleep {AMPLE + 2.1}; echo old", until="$ ", timeout=AMPLE)
     assert session.ask("echo new", until="$ ") == "new"

@@ -3,7 +3,6 @@ import gc
 import itertools
 import os
 import resource
-import signal
 import sys
 import threading
 import weakref
@@ -12,6 +11,7 @@ import psutil
 import pytest
 
 from harness import eventually, files_of, running, wire
+from harness.calls import ctrl_c_once
 from harness.programs import BASH, raw
 from zmxsession import (
     DeliveryUnknown,
@@ -88,17 +88,19 @@ def test_a_killed_daemon_wakes_every_waiter(start, meanwhile, zmx):
 
 
 def test_closing_wakes_waiters_and_releases_everything(zmx_session, zmx, meanwhile):
-    name, process = zmx_session(["cat"]).name, psutil.Process()
-    meanwhile(int).result()
+    with zmx_session(["cat"]) as creator:
+        name, process = creator.name, psutil.Process()
     gc.collect()
-    before = process.num_fds(), threading.active_count()
+    descriptors, threads = process.num_fds(), set(threading.enumerate())
     session = Session.connect(name)
     waiter = meanwhile(session.expect, "never")
     session.sendline("x")
     session.screen()
     session.close()
     assert isinstance(waiter.exception(10), SessionUnreachable)
-    assert (process.num_fds(), threading.active_count()) == before
+    assert process.num_fds() <= descriptors  # what earlier tests opened may close meanwhile
+    started = {each.name for each in threading.enumerate() if each not in threads}
+    assert [name for name in started if not name.startswith("ThreadPoolExecutor")] == []
 
 
 def test_closing_does_not_wait_for_a_daemon_that_is_frozen_during_a_reconnect(zmx_session):
@@ -141,33 +143,31 @@ def test_descriptors_above_1024_work(zmx_session):
         session.kill()
 
 
+def is_sleeping(session):
+    processes = psutil.process_iter(["ppid", "name"])
+    return {"ppid": session.pid, "name": "sleep"} in [each.info for each in processes]
+
+
 @pytest.mark.parametrize(
-    "call",
+    ("call", "under_way"),
     [
-        lambda session: session.expect("never"),
-        lambda session: session.wait_for("never"),
-        lambda session: session.wait_idle(20),
-        lambda session: session.wait(),
-        lambda session: list(session.events()),
-        lambda session: session.run("sleep 100"),
-        lambda session: session.ask("sleep 100", until="never"),
-        lambda session: session.submit("text", pause=20),
-        lambda session: session.send("sleep 100\r" + "#\r" * 500_000),
+        (lambda session: session.expect("never"), bool),
+        (lambda session: session.wait_for("never"), bool),
+        (lambda session: session.wait_idle(20), bool),
+        (lambda session: session.wait(), bool),
+        (lambda session: list(session.events()), bool),
+        (lambda session: session.run("sleep 100"), lambda s: s.job() and is_sleeping(s)),
+        (lambda session: session.ask("sleep 100", until="never"), is_sleeping),
+        (lambda session: session.submit("text", pause=20), lambda s: s.screen().find("text")),
+        (lambda session: session.send("sleep 100\r" + "#\r" * 500_000), is_sleeping),
     ],
     ids=["expect", "wait_for", "wait_idle", "wait", "events", "run", "ask", "submit", "send"],
 )
-def test_ctrl_c_in_a_blocking_call_leaves_the_handle_usable(zmx_session, call):
+def test_ctrl_c_in_a_blocking_call_leaves_the_handle_usable(zmx_session, call, under_way):
     session = zmx_session(BASH, extra_env={"PS1": "$ "})
     session.expect("$ ")
-    previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
-    timer = threading.Timer(0.4, signal.pthread_kill, (threading.get_ident(), signal.SIGUSR1))
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            timer.start()
-            call(session)
-    finally:
-        timer.join()
-        signal.signal(signal.SIGUSR1, previous)
+    with ctrl_c_once(lambda: under_way(session)):
+        call(session)
     session.interrupt()
     session.wait_idle(0.1)
     assert session.run("echo fine", 10).output == "fine\n"

@@ -8,9 +8,10 @@ import sys
 import pytest
 
 from harness import eventually, shells, sshd
+from harness.calls import AMPLE, refused
 from harness.programs import BASH, COMPOSER, RELAY, python, raw
 from zmxsession import DeliveryUnknown, InputRefused, WaitTimeout
-from zmxsession._dialogue import view
+from zmxsession._dialogue import drafts, front, view
 from zmxsession._input.turn import Turn
 
 pytestmark = pytest.mark.one_dialect
@@ -39,6 +40,20 @@ def impatient(monkeypatch):
     """Shortens the wait for a program that gives no sign, in tests of what comes after it."""
     monkeypatch.setattr(view, "_STARTING", 0.2)
     monkeypatch.setattr(view, "_WORKING", 0.2)
+
+
+@pytest.fixture
+def text_seen(monkeypatch, tmp_path):
+    """A file that appears once a submit has seen its text on the line."""
+    path, strays = tmp_path / "seen", drafts.strays
+
+    def noting(*arguments):
+        if (keys := strays(*arguments)) is not None:
+            path.touch()
+        return keys
+
+    monkeypatch.setattr(drafts, "strays", noting)
+    return path
 
 
 def test_ordinary_use_needs_no_special_evidence(zmx_session, connect, behind):
@@ -79,11 +94,13 @@ def test_a_shell_that_takes_no_pastes_runs_no_line_of_one(zmx_session, tmp_path)
 
 
 @pytest.mark.parametrize(
-    "argv", [BASH, REPL, SHOUTS, ["cat"]], ids=["bash", "repl", "input", "cat"]
+    ("argv", "prompt"),
+    [(BASH, "bash-"), (REPL, ">>> "), (SHOUTS, "> "), (["cat"], "ready\n")],
+    ids=["bash", "repl", "input", "cat"],
 )
-def test_nothing_is_added_to_a_persons_draft(zmx_session, connect, person, argv, impatient):
+def test_nothing_is_added_to_a_persons_draft(zmx_session, connect, person, argv, prompt, impatient):
     session = zmx_session(["sh", "-c", 'echo ready; exec "$@"', "-", *argv])
-    session.wait_idle(0.1)
+    session.expect(prompt)
     somebody = person(session.name)
     somebody.types("please rename the")
     before = session.wait_for("please rename the")
@@ -92,8 +109,7 @@ def test_nothing_is_added_to_a_persons_draft(zmx_session, connect, person, argv,
         for call in (handle.paste, handle.submit):
             with pytest.raises(InputRefused, match="nothing was typed"):
                 call("build finished", timeout=0.25)
-    with pytest.raises(InputRefused, match="draft"):
-        session.ask("build finished", until="never", timeout=0.5)
+    refused("draft", session.ask, "build finished", until="never")
     assert session.screen().text == before.before + before.text
 
 
@@ -131,14 +147,14 @@ def test_a_submit_gives_way_to_a_person_who_types_during_its_pause(
 
 
 def test_enter_is_not_pressed_on_what_a_person_put_in_place_of_the_text(
-    zmx_session, person, meanwhile
+    zmx_session, person, meanwhile, text_seen
 ):
     session = zmx_session(EDITS)
     session.wait_for(">")
     somebody = person(session.name, sees=">")
-    submitted = meanwhile(session.submit, "'ours'", pause=1.5)
-    session.wait_for("ours")
-    session.wait_idle(0.2)
+    submitted = meanwhile(session.submit, "'ours'", pause=AMPLE)
+    session.wait_for("'ours'")
+    eventually(text_seen.exists)
     somebody.types("\x15'mine'")
     assert isinstance(submitted.exception(), DeliveryUnknown)
     assert session.screen().text == "> 'mine'"
@@ -152,8 +168,7 @@ def test_a_paste_goes_on_from_the_librarys_own_text(zmx_session, connect, person
     session.wait_for("one")
     session.paste("two ")
     connect(session.name).paste("three")
-    with pytest.raises(InputRefused, match="draft"):
-        session.submit("four", timeout=0.3)
+    refused("draft", session.submit, "four")
     session.submit("", pause=0)
     session.expect("ONE TWO THREE\n")
 
@@ -166,24 +181,29 @@ SLOW_START = """
 
 @pytest.mark.parametrize("banner", ["", "Starting\n"])
 def test_a_prompt_is_not_lost_to_a_program_that_is_starting(zmx_session, behind, banner):
-    session = zmx_session(behind + python(SLOW_START, banner, 0.7))
+    session = zmx_session(behind + python(SLOW_START, banner, 0.4))
     session.submit("hello", pause=0)
     session.expect(r"b'hello\r'", 10)
 
 
 def test_a_progress_report_behind_a_relay_is_no_prompt(zmx_session):
-    session = zmx_session(RELAY + python(SLOW_START, "Loading: ", 0.7))
+    session = zmx_session(RELAY + python(SLOW_START, "Loading: ", 0.4))
     session.submit("hello", pause=0)
     session.expect(r"b'hello\r'", 10)
 
 
-def test_a_loss_behind_a_relay_is_reported_if_the_screen_shows_it(zmx_session, impatient):
+def test_a_loss_behind_a_relay_is_reported_if_the_screen_shows_it(
+    zmx_session, impatient, text_seen
+):
     source = """
-        os.write(1, b"Loading: "); tty.setcbreak(0); os.write(1, read(5)); time.sleep(0.5)
+        tty.setcbreak(0); os.write(1, b"Loading: "); os.write(1, read(5))
+        while not os.path.exists(sys.argv[1]): time.sleep(0.005)
         os.write(1, b"\\n> "); read(9)
     """
+    session = zmx_session(RELAY + python(source, text_seen))
+    session.wait_for("Loading: ")
     with pytest.raises(DeliveryUnknown, match="before its Enter"):
-        zmx_session(RELAY + python(source)).submit("hello", pause=2)
+        session.submit("hello", pause=AMPLE)
 
 
 def test_a_loss_that_could_not_be_foreseen_is_reported(zmx_session, portable, impatient):
@@ -193,7 +213,7 @@ def test_a_loss_that_could_not_be_foreseen_is_reported(zmx_session, portable, im
 
 
 def test_a_program_that_has_drawn_nothing_is_idle_only_if_it_waits_for_input(zmx_session, behind):
-    assert zmx_session(behind + python(SLOW_START, "", 0.7)).wait_idle(0.05).text == ">"
+    assert zmx_session(behind + python(SLOW_START, "", 0.4)).wait_idle(0.05).text == ">"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows what a program waits for")
@@ -244,8 +264,8 @@ def test_a_menu_gets_no_prompt(start):
     session = start(
         raw(r"say('\x1b[?2004h\x1b[?25lTrust this folder?\r\n❯ 1. Yes\r\n  2. No'); read(1)")
     )
-    with pytest.raises(InputRefused, match="draft or a choice"):
-        session.submit("hello", timeout=0.5)
+    session.wait_for("2. No")
+    refused("draft or a choice", session.submit, "hello")
 
 
 def abandon(session, script, text="abandoned"):
@@ -274,8 +294,7 @@ def test_only_the_dead_submitters_own_text_is_erased(zmx_session, script, person
     abandon(session, script, "again")
     somebody.types("\x15'mine'")
     session.wait_for(">>> 'mine'")
-    with pytest.raises(InputRefused, match="draft"):
-        session.ask("2", until=">>> ", timeout=0.3)
+    refused("draft", session.ask, "2", until=">>> ")
     somebody.types("\r")
     session.wait_for("\n'mine'\n>>>")
     assert session.ask("2", until=">>> ") == "2"
@@ -337,11 +356,13 @@ def test_a_prompt_that_is_drawn_again_on_enter_is_no_reply(zmx_session):
     assert [zsh.ask(f"echo {n}", until="top\n> ") for n in "123"] == ["1", "2", "3"]
 
 
-def test_ask_does_not_take_a_late_reply_for_its_own(zmx_session, behind):
-    session = zmx_session(behind + REPL)
+def test_ask_does_not_take_a_late_reply_for_its_own(zmx_session, behind, tmp_path):
+    os.mkfifo(tmp_path / "go")
+    session = zmx_session(behind + REPL, cwd=tmp_path)
     session.ask("import time", until=">>> ")
     with pytest.raises(WaitTimeout):
-        session.ask("time.sleep(0.6); print('old')", until=">>> ", timeout=0.2)
+        session.ask("open('go').read(); time.sleep(0.4); print('old')", ">>> ", timeout=AMPLE)
+    (tmp_path / "go").write_text("")
     assert session.ask("print('new')", until=">>> ") == "new"
     session.sendline("time.sleep(0.2); print('old')")
     assert session.ask("print('new')", until=">>> ") == "new"
@@ -377,8 +398,7 @@ def test_a_persons_unfinished_command_is_a_draft(zmx_session, person):
     assert session.ask("two'", until="$ ") == "one\ntwo"
     somebody.types("echo 'theirs\r")
     session.wait_for("theirs\n>")
-    with pytest.raises(InputRefused, match="draft"):
-        session.submit("ours'", timeout=0.3)
+    refused("draft", session.submit, "ours'")
 
 
 def test_a_question_of_several_lines_is_no_draft_of_a_watchers(zmx_session, person):
@@ -421,15 +441,15 @@ def test_an_enter_that_became_a_line_feed_is_pressed_again(start):
     session.expect("submitted", 10)
 
 
-def test_enter_does_not_answer_a_dialog_that_opens_during_the_pause(start):
-    session = start(
-        raw(r"""
-            os.write(1, b"\x1b[?2004h> "); os.write(1, read_until(b"201~")[6:-6]); time.sleep(0.5)
-            say("\x1b[H\x1b[J\x1b[?25lDelete everything?\r\n❯ 1. Yes"); say("chose", read(1))
-        """)
-    )
+def test_enter_does_not_answer_a_dialog_that_opens_during_the_pause(start, text_seen):
+    source = r"""
+        os.write(1, b"\x1b[?2004h> "); os.write(1, read_until(b"201~")[6:-6])
+        while not os.path.exists(sys.argv[1]): time.sleep(0.005)
+        say("\x1b[H\x1b[J\x1b[?25lDelete everything?\r\n❯ 1. Yes"); say("chose", read(1))
+    """
+    session = start(raw(source, text_seen))
     with pytest.raises(DeliveryUnknown, match="before its Enter"):
-        session.submit("hello", pause=2)
+        session.submit("hello", pause=AMPLE)
     session.send("n")
     session.expect("chose b'n'")
 
@@ -438,8 +458,7 @@ def test_a_draft_that_ends_on_an_empty_row_is_not_entered(zmx_session):
     session = zmx_session(BASH, extra_env=PROMPT)
     session.paste("echo pasted\n")
     session.wait_for("echo pasted")
-    with pytest.raises(InputRefused, match="draft"):
-        session.submit("echo ours", timeout=0.5)
+    refused("draft", session.submit, "echo ours")
 
 
 def test_ask_leaves_out_what_fish_draws_before_its_prompt(zmx_session):
@@ -464,7 +483,7 @@ def test_a_question_gives_way_to_a_key_that_arrives_just_ahead_of_it(
 
     with monkeypatch.context() as patch, pytest.raises(InputRefused, match="draft"):
         patch.setattr(Turn, "type_draft", overtaken)
-        session.ask("20", until="> ", timeout=1)
+        session.ask("20", until="> ", timeout=AMPLE)
     somebody.types("1\r")
     session.wait_for("> -1\n-1\n")
 
@@ -477,8 +496,7 @@ def test_the_shells_marks_tell_an_odd_prompt_from_a_draft(zmx_session, connect, 
     session.wait_idle(0.1)
     somebody.types("echo ")
     session.wait_for(re.compile(r"go on echo\s*\Z"))
-    with pytest.raises(InputRefused, match="draft"):
-        connect(session.name).submit("two", timeout=0.3)
+    refused("draft", connect(session.name).submit, "two")
 
 
 COUNTS = python("for n in range(9, 99): print(input(f'Round {n}: enter a word ').upper())")
@@ -492,8 +510,7 @@ def test_a_prompt_that_one_handle_has_seen_is_known_to_all(zmx_session, connect,
     session.wait_for("Round 11: enter a word")
     somebody.types("half ")
     session.wait_for("half")
-    with pytest.raises(InputRefused, match="draft"):
-        connect(session.name).submit("three", timeout=0.3)
+    refused("draft", connect(session.name).submit, "three")
 
 
 def test_the_prompt_that_ask_is_given_is_no_draft(zmx_session, person):
@@ -504,7 +521,8 @@ def test_the_prompt_that_ask_is_given_is_no_draft(zmx_session, person):
 
 
 @pytest.mark.skipif(not sshd.AVAILABLE, reason="sshd is not installed")
-def test_a_repl_behind_a_slow_ssh(zmx_session, connect, tmp_path):
+def test_a_repl_behind_a_slow_ssh(zmx_session, connect, tmp_path, monkeypatch):
+    monkeypatch.setattr(front, "_ROUND_TRIP", AMPLE)  # load adds to the relay's delay
     with sshd.Sshd(tmp_path / "host", delay=0.15) as server:
         session = zmx_session([*server.ssh, "-tt", server.host, *REPL])
         session.wait_for(">>>")

@@ -193,7 +193,7 @@ def command(*words):
 
 def test_the_command_detaches_and_collects(shell):
     assert command("wait", shell.name, "--job")[0] == 2
-    code, id, _ = command("run", shell.name, "--detach", "echo first; read -s x; (exit 5)")
+    code, id, _ = command("run", shell.name, "--detach", "read -sp $'first\\n'; (exit 5)")
     assert (code, id) == (0, shell.job().id + "\n")
     shell.job().expect("first\n")
     code, printed, error = command("wait", shell.name, "--job", id.strip(), "--timeout", "0.1")

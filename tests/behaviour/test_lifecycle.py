@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from harness import contents_of, eventually, files_of, running, wire
-from harness.programs import BASH, python
+from harness.programs import BASH, NAPS, python
 from zmxsession import (
     ExitStatus,
     InvalidArgument,
@@ -36,9 +36,7 @@ def test_the_first_output_and_the_exit_code_are_seen(zmx_session):
 def test_all_final_output_is_delivered_before_the_end(zmx_session):
     session = zmx_session(["seq", "100000"])
     session.wait(30)
-    assert session.expect("100000\n", timeout=0).before.split() == [
-        str(n) for n in range(1, 100000)
-    ]
+    assert session.expect("100000\n").before.split() == [str(n) for n in range(1, 100000)]
     with pytest.raises(SessionExited, match="code 0"):
         session.expect("more")
 
@@ -222,13 +220,14 @@ def test_a_shell_has_job_control(zmx_session):
     session.expect("Stopped")
 
 
-@pytest.mark.parametrize("stop", ["time.sleep(100)", "read(2); os.kill(0, signal.SIGSTOP)"])
+@pytest.mark.parametrize("stop", ["", "read(2); os.kill(0, signal.SIGSTOP)"], ids=["key", "self"])
 def test_no_key_leaves_the_program_stopped(start, stop):
     if "SIGSTOP" in stop and sys.platform != "linux":
         pytest.skip("only Linux shows who sent a SIGSTOP")
-    session = start(
-        python(f"signal.signal(signal.SIGCONT, lambda *_: say('resumed')); say('ready'); {stop}")
-    )
+    session = start(python(f"""
+        signal.signal(signal.SIGCONT, lambda *_: say("resumed")); say("ready"); {stop}
+        {NAPS}
+    """))  # fmt: skip
     session.send("z\r" if "SIGSTOP" in stop else "\x1a")
     session.expect("resumed")
 

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from harness import wire
+from harness.calls import AMPLE
 from harness.programs import python
 from zmxsession import (
     InvalidArgument,
@@ -113,8 +114,8 @@ def test_stuck_daemons_are_asked_at_once_and_left_alone(zmx, zmx_session):
     with contextlib.ExitStack() as stack:
         stuck = [stack.enter_context(false_daemon(zmx, f"stuck{n}")) for n in range(10)]
         began = time.monotonic()
-        rows = zmx.list(timeout=1)
-        assert time.monotonic() - began < 9  # one after another, they would take ten timeouts
+        rows = zmx.list(timeout=AMPLE)
+        assert time.monotonic() - began < 9 * AMPLE  # one after another, they would take ten
     assert [row.state for row in rows] == [State.ALIVE] + [State.UNKNOWN] * 10
     assert (rows[0].pid, rows[0].clients) == (live.pid, 1)
     assert {len(each.received) for each in stuck} == {9}

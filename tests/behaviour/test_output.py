@@ -118,9 +118,8 @@ def test_a_flood_with_nobody_waiting_is_drained_and_the_loss_is_told(zmx_session
     ],
 )
 def test_the_screen_is_the_last_screenful(zmx_session, printed, lines, cursor):
-    session = zmx_session(printing(printed), size=(5, 20))
-    session.wait_for("$")
-    screen = session.screen()
+    session = zmx_session(printing(printed + "\x1b]2;drawn\a"), size=(5, 20))
+    screen = session.wait_until(lambda screen: screen.title == "drawn")
     assert (screen.lines, screen.cursor, screen.size) == (lines, cursor, (5, 20))
 
 

@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 from harness import contents_of, eventually, wire
-from harness.programs import BASH, python, raw
+from harness.calls import AMPLE
+from harness.programs import BASH, NAPS, python, raw
 from zmxsession import DeliveryUnknown, InputRefused, InvalidArgument
 from zmxsession._deadline import Deadline
 from zmxsession._host import device, processes
@@ -50,13 +51,13 @@ def test_a_terminal_holds_twice_the_credit_of_a_round():
         assert sum(iter(lambda: keyboard.write(bytes(100)), None)) >= 2 * turn._CREDIT
 
 
-def test_the_daemon_drops_what_is_not_paced(recorded, zmx):
+def test_the_daemon_drops_what_is_not_paced(recorded, zmx, tmp_path):
     session, so_far = recorded()
     with stopped(session), wire.client(zmx, session.name) as client:
         for _ in range(32):
             client.request((Tag.SEND, bytes(32 << 10)), PING, deadline=Deadline(10))
-    session.wait_idle(0.2)
-    assert 200 << 10 < len(so_far()) < 400 << 10
+    eventually(lambda: (tmp_path / "input").stat().st_size > 200 << 10)
+    assert len(so_far()) < 400 << 10
 
 
 @pytest.mark.parametrize(
@@ -132,9 +133,9 @@ def test_a_stalled_paste_says_how_far_it_got_and_is_closed(recorded, by_hand):
     with stopped(session):
         with pytest.raises(DeliveryUnknown) as caught:
             if by_hand:
-                session.send(START + b"x" * 500_000 + END, timeout=0.5)
+                session.send(START + b"x" * 500_000 + END, timeout=AMPLE)
             else:
-                session.paste("x" * 500_000, timeout=0.5)
+                session.paste("x" * 500_000, timeout=AMPLE)
         with pytest.raises(InputRefused, match="nothing was sent"):
             session.send("y" * 5000, timeout=0.1)
     assert so_far() == START + b"x" * (caught.value.acknowledged - len(START)) + END
@@ -145,7 +146,7 @@ def test_a_failed_input_outside_a_paste_gets_no_marker(recorded):
     session, so_far = recorded()
     data = START + b"a" + END + b"x" * 500_000 + START
     with stopped(session), pytest.raises(DeliveryUnknown) as caught:
-        session.send(data, timeout=0.5)
+        session.send(data, timeout=AMPLE)
     assert so_far() == data[: caught.value.acknowledged]
 
 
@@ -175,9 +176,10 @@ def test_a_send_to_a_frozen_daemon_is_unknown_and_never_repeated(recorded):
 
 
 def test_interrupt_works_behind_a_backlog_and_stops_a_stalled_send(start, connect, meanwhile):
-    session = start(python("""
-        tty.setcbreak(0); say("ready")
-        try: time.sleep(100)
+    session = start(python(f"""
+        try:
+            tty.setcbreak(0); say("ready")
+            {NAPS}
         except KeyboardInterrupt: say("interrupted"); say("next", read(4))
     """))  # fmt: skip
     stalled = meanwhile(connect(session.name).send, "x" * 1_000_000, timeout=None)
@@ -283,7 +285,7 @@ def test_a_line_is_counted_from_where_a_failed_input_stopped(start):
     session = start(python("say('ready'); time.sleep(100)"))
     session.echo = False
     with pytest.raises(DeliveryUnknown) as caught:
-        session.send(("a" * 999 + "\r") * 500, timeout=0.3)
+        session.send(("a" * 999 + "\r") * 500, timeout=AMPLE)
     with pytest.raises(InputRefused, match=f"{caught.value.acknowledged % 1000} are already typed"):
         session.sendline("b" * LINE_LIMIT, timeout=0.1)
 
@@ -320,7 +322,7 @@ console.log("ready");
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
-@pytest.mark.parametrize("wait", ["25", "300"])
+@pytest.mark.parametrize("wait", ["25", "150"])
 def test_a_key_after_escape_is_a_key_of_its_own(start, connect, wait):
     session = start(["node", "-e", KEY_DECODER, wait])
     session.press("Escape", "j")

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from harness import eventually, shells, sshd
+from harness.calls import refused
 from harness.programs import BASH, RELAY
 from harness.shells import EDITING, POSIX, kind
 from zmxsession import InputRefused, Output, OutputLost, Result, SessionExited, WaitTimeout
@@ -154,8 +155,7 @@ def test_a_draft_in_a_shell_that_is_not_set_up_is_waited_for(argv, zmx_session, 
     shell.wait_for("touch A")
     if kind(argv) == "zsh":
         shell.press("Escape")
-    with pytest.raises(InputRefused, match="draft"):
-        shell.run("echo ok", 0.3)
+    refused("draft", shell.run, "echo ok")
     assert not (tmp_path / "A").exists()
     shell.sendline()
     assert shell.run("ls A", 10) == Result("A\n", 0)
@@ -187,13 +187,7 @@ def test_run_types_nothing_into_another_program(zmx_session, tmp_path, line, nam
     shell = zmx_session(BASH, cwd=tmp_path)
     shell.run("true", 10) if set_up else at_prompt(shell)
     shell.sendline(line)
-
-    def refusal():
-        with pytest.raises(InputRefused) as refused:
-            shell.run("echo ok", 0.2)
-        return named in str(refused.value)
-
-    eventually(refusal)
+    refused(named, shell.run, "echo ok")
     shell.send(":wq\r" if named == "vim" else "\x04")
     assert shell.run("stty echo; cat file", 10) == Result("", 0)
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from harness import eventually, files_of, released
-from harness.programs import BASH, python, raw
+from harness.programs import BASH, raw
 from zmxsession import ExitStatus, Gap, InputRefused, Output, OutputLost, Result, State, WaitTimeout
 
 
@@ -84,7 +84,7 @@ def test_without_a_recorder_positions_work_in_one_handle_and_are_a_gap_in_anothe
 
 def test_a_screen_cut_from_history_says_so_until_it_is_cleared(plain_create, connect):
     plain_create(
-        "a", python(r"[say(n) for n in range(50)]; read(1); say('\x1b[H\x1b[2Jnew'); read(1)")
+        "a", raw(r"[say(n) for n in range(50)]; read(1); say('\x1b[H\x1b[2Jnew'); read(1)")
     )
     eventually(lambda: connect("a").history().endswith("49"))
     session = connect("a")
@@ -145,10 +145,13 @@ def test_jobs_run_without_a_recorder(request, maker, connect):
 
 def test_run_waits_for_a_command_that_0_1_0_left_running(old_create, connect, tmp_path):
     old_create("a", BASH)
-    source = "import sys, zmxsession; zmxsession.Session.connect('a').run(sys.argv[1], 0.3)"
+    source = "import sys, zmxsession; zmxsession.Session.connect('a').run(sys.argv[1])"
     argv = [sys.executable, "-c", source, f"cd {tmp_path}; cat >file"]
-    subprocess.run(argv, cwd=tmp_path, capture_output=True)
-    eventually((tmp_path / "file").exists)
+    with subprocess.Popen(argv, cwd=tmp_path) as caller:
+        try:
+            eventually((tmp_path / "file").exists)
+        finally:
+            caller.kill()
     session = connect("a")
     with pytest.raises(InputRefused, match="cat"):
         session.run("echo early", 0.2)

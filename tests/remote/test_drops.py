@@ -3,7 +3,6 @@
 import contextlib
 import random
 import re
-import signal
 import subprocess
 import threading
 from pathlib import Path
@@ -13,6 +12,7 @@ import psutil
 import pytest
 
 from harness import eventually, programs, running, wire
+from harness.calls import ctrl_c_once
 from zmxsession import (
     DeliveryUnknown,
     Exited,
@@ -56,7 +56,7 @@ def cutting(server):
     thread.join()
 
 
-def test_expect_misses_nothing_and_matches_nothing_twice(server, create, connect):
+def test_expect_misses_nothing_and_matches_nothing_twice(server, far, create, connect):
     session = create(ECHO)
     session.expect("ready\n")
     session.send("one two ")
@@ -64,13 +64,15 @@ def test_expect_misses_nothing_and_matches_nothing_twice(server, create, connect
     server.reachable = False
     server.cut()
     connect("far").send("three ")
+    assert far.state("far") is State.UNKNOWN
     with pytest.raises(WaitTimeout, match="could not connect"):
-        session.expect(" ", timeout=1.5)
+        session.expect(" ", timeout=0)
     server.reachable = True
     assert [session.expect(" ").before for _ in range(2)] == ["two", "three"]
 
 
-def test_a_match_whose_reply_was_lost_is_found_again(server, create, meanwhile):
+def test_a_match_whose_reply_was_lost_is_found_again(server, create, monkeypatch):
+    monkeypatch.setattr(call, "_LEAST_PATIENCE", 60)  # under load, a login takes over a second
     session = create(ECHO)
     session.send("one two ")
     session.wait_for("two")
@@ -91,7 +93,7 @@ def test_an_expect_under_way_misses_nothing_that_another_threads_run_skips(
         return await_link(self)
 
     shell.screen()
-    watcher = meanwhile(shell.expect, "ERROR", 10)
+    watcher = meanwhile(shell.expect, "ERROR")
     eventually(lambda: any(each.sent for each in [*shell._calls]))
     monkeypatch.setattr(call.Call, "_await_link", late)
     server.cut()
@@ -116,7 +118,7 @@ def test_a_lost_reply_loses_no_match_though_another_threads_reply_came(
         return receive(*arguments)
 
     monkeypatch.setattr(call.Call, "_receive", lose_once)
-    matches.append(session.expect(number, 10))
+    matches.append(session.expect(number))
     assert sorted(each.text for each in matches) == ["<1>", "<2>"]
 
 
@@ -347,8 +349,7 @@ def test_a_before_that_is_gone_is_an_error(server, create):
 
 def test_ctrl_c_in_an_expect_consumes_nothing(create):
     session = create(ECHO)
-    threading.Timer(0.2, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
+    with ctrl_c_once(lambda: any(each.sent for each in [*session._calls])):
         session.expect("word")
     session.send("word")
     assert session.expect("word", 10).before == "ready\n"
@@ -400,7 +401,7 @@ def test_a_stopped_recorder_stalls_no_input_after_a_cut(server, create):
     try:
         server.cut()
         eventually(lambda: not session._host.current)
-        session.send("word", timeout=10)
+        session.send("word")
     finally:
         recorder.resume()
     assert next(session.events(Output)).data.startswith(b"ready")

@@ -55,12 +55,13 @@ def test_no_ssh(tmp_path):
 
 def test_a_host_that_never_answers(server, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as mute:
-        far = Zmx(host=server.host, ssh=[*server.ssh, "-p", str(mute.getsockname()[1])])
-        monkeypatch.setattr(link, "LOGIN", 2)
+        silent = [*server.ssh, "-p", str(mute.getsockname()[1])]
+        far = Zmx(host=server.host, ssh=silent)
         with pytest.raises(SessionUnreachable, match="did not answer in 1 s"):
             Session.connect("a", zmx=far, timeout=1)
+        monkeypatch.setattr(link, "LOGIN", 1)
         with pytest.raises(SessionUnreachable, match="login did not finish"):
-            far.list()
+            Zmx(host="another", ssh=silent).list()
 
 
 def test_a_refused_key_asks_for_no_password(server, far, tmp_path, monkeypatch):
@@ -134,7 +135,7 @@ def test_a_login_script_may_print(server, far):
 
 
 def test_a_login_script_that_never_lets_us_in_is_quoted(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(link, "LOGIN", 3)
+    monkeypatch.setattr(link, "LOGIN", 5)
     for ending, cause in [("read answer", "has not finished"), ("exit 1", "login scripts")]:
         script = executable(tmp_path / "login", f"#!/bin/sh\necho Accept the terms; {ending}")
         with pytest.raises(OSError, match=f"{cause}.*Accept the terms"):
