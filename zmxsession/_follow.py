@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from ._deadline import Deadline
 from ._errors import InvalidArgument, SessionExited, SessionUnreachable, WaitTimeout
 from ._events import Event, Exited, Gap, Osc, Output, ScreenAppended, ScreenReset
-from ._output import osc
 from ._output.reader import Reader
 from ._output.splitter import Splitter
 from ._output.tape import Tape, caller_deadline
@@ -18,7 +17,6 @@ from ._shortages import explains_shortages
 _KINDS = frozenset({Output, Osc, ScreenAppended, ScreenReset, Gap, Exited})
 _SOONEST = 0.001  # the least wait that `_due` asks for, since 0 means that an event is ready
 _READ = 256 << 10
-_LOOKS_BACK = (4 << 10, osc.REACH)  # for the start of a command that a consumer resumes inside
 
 
 @explains_shortages
@@ -49,10 +47,7 @@ class Events:
         watches = not self._kinds.isdisjoint((ScreenAppended, ScreenReset))
         self._growth = Growth(poller) if watches else None
         if offset is not None and Osc in self._kinds:
-            for most in _LOOKS_BACK:
-                earlier, cut_short = tape.before(offset, most)
-                if len(earlier) < most or b"\x1b" in earlier[:-1]:
-                    break
+            earlier, cut_short = tape.lead_in(offset, b"\x1b")  # it may resume inside a command
             self._splitter.resume(earlier, cut_short=cut_short)
 
     def __iter__(self) -> "Events":

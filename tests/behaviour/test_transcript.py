@@ -173,6 +173,17 @@ def test_the_transcript_is_what_a_person_read(start, connect):
     assert b"full" in next(other.events(Output, since=0)).data
 
 
+@pytest.mark.one_dialect
+def test_a_transcript_can_be_cut_at_any_position(start):
+    session = start(PRINTS)
+    first = session.position
+    printed(session, "a好\x1b[31mb\x1b]777;x\x1b\\c\x1b[?25;1049hfull\x1b[?1049l")
+    for cut in range(first, session.position):
+        assert session.transcript(first, cut) + session.transcript(cut) == "a好bc<done>"
+    printed(session, "\x1b]777;" + "x" * 9000 + "\a")
+    assert session.transcript(session.position - 100) == "<done>"
+
+
 def test_what_is_no_longer_kept_is_a_gap_and_never_a_shorter_answer(zmx_session, connect, zmx):
     session = zmx_session(["sh", "-c", "seq 200000; cat"], keep=100_000)
     session.expect("200000\n")

@@ -1,16 +1,14 @@
 """The session's past, with its times and sizes."""
 
+import re
 from collections.abc import Iterator
 
 from .._events import Gap, Output, Resized
 from .._values import Size
 from .transcript import Segment, Transcript
 
-_SCREEN_SWITCHES = {b"\x1bc": False} | {
-    b"\x1b[?%d%s" % (mode, switch): switch == b"h"
-    for mode in (47, 1047, 1049)
-    for switch in (b"h", b"l")
-}
+# A reset, or the modes of the alternate screen, among any others.
+_SCREEN_SWITCH = re.compile(rb"\x1b(?:c|\[\?(?:[0-9;]*;)?(?:47|1047|1049)(?:;[0-9;]*)?([hl]))")
 
 
 def replay(
@@ -50,6 +48,7 @@ def pieces(segment: Segment, start: int, stop: int) -> Iterator[bytes | Size]:
 
 
 def starts_on_alternate(segment: Segment, position: int) -> bool:
-    earlier, state = segment.read(segment.start, position), segment.entries[0][2]
-    at, on = max((earlier.rfind(switch), on) for switch, on in _SCREEN_SWITCHES.items())
-    return on if at >= 0 else bool(state and state[2])
+    if switches := _SCREEN_SWITCH.findall(segment.read(segment.start, position)):
+        return bool(switches[-1] == b"h")
+    state = segment.entries[0][2]
+    return bool(state and state[2])

@@ -21,6 +21,7 @@ from .._host import mailbox, record
 from .._host.store import Store
 from .._log import logger
 from .._protocol.fields import Fields
+from . import osc
 from .alignment import consult
 from .reader import Reader
 from .transcript import UNRECORDED, Transcript
@@ -29,6 +30,7 @@ _log = logger(__name__)
 _PATIENCE = 5.0  # for a recorder that is running, when live output is waiting behind the question
 _RECHECK = 0.25  # how long a shift is trusted without a look at the recorder's generation
 _NOWHERE = -(1 << 62)  # the offset of a position that names no output
+_SHORT_LOOK = 4 << 10  # bytes; nearly always enough to find where a sequence began
 _GRACE = 0.25  # for the recorder, however short the caller's timeout
 
 #: The deadline of the call on whose behalf this thread reads, through however many layers. If it
@@ -95,6 +97,13 @@ class Tape:
             data, offset = self.read(offset, end - offset)
             pieces, cut = ([], True) if data is None else ([*pieces, data], cut)
         return b"".join(pieces), cut
+
+    def lead_in(self, end: int, *enough: bytes) -> tuple[bytes, bool]:
+        """As `before`, back to one of the bytes `enough`, or as far as a sequence can be long."""
+        earlier, cut = self.before(end, _SHORT_LOOK)
+        if len(earlier) < _SHORT_LOOK or any(byte in earlier[:-1] for byte in enough):
+            return earlier, cut
+        return self.before(end, osc.REACH)
 
     def present(self, deadline: Deadline) -> int:
         """The position of the end of all that the daemon has read by now."""

@@ -6,6 +6,7 @@ around the emulator, which would take five to fifty times as long over them.
 """
 
 import bisect
+import codecs
 import itertools
 import re
 from collections.abc import Iterable, Iterator
@@ -82,7 +83,8 @@ def _ordinary(data: bytes) -> str | None:
     controls = data.translate(None, _PRINTABLE)
     if controls != b"\r\n" * (len(controls) // 2):
         return None
-    text = data.replace(b"\r", b"").decode(errors="replace")
+    # As in the emulator, a character that is cut off at the end does not show.
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(data.replace(b"\r", b""))
     return _trimmed(text) if _TRAILING_BLANK.search(data) else text.rstrip(" ")
 
 

@@ -1,15 +1,18 @@
 """`Session.transcript`: a stretch of the tape, as a person read it."""
 
+import codecs
+import itertools
 from collections.abc import Iterator
 
 from .._deadline import Deadline
 from .._errors import InvalidArgument, OutputLost
-from .._output import replay
+from .._output import escapes, replay
 from .._output.tape import Tape, check_position
 from .._values import Size
 from .reading import as_read
 
 _READ = 1 << 20
+_LONGEST_CHARACTER = 4  # bytes of UTF-8
 
 
 def transcribe(tape: Tape, since: int, until: int | None, size: Size, deadline: Deadline) -> str:
@@ -33,10 +36,21 @@ def transcribe(tape: Tape, since: int, until: int | None, size: Size, deadline: 
     first = tape.transcript.find(since)
     alternate = bool(first and first.start <= since and replay.starts_on_alternate(first, since))
     try:
+        begun = _begun_before(tape, since, deadline)
         pieces = _pieces(tape, since, min(stop, present), deadline)
-        return as_read(size, pieces, alternate=alternate)
+        return as_read(size, itertools.chain([begun] if begun else [], pieces), alternate=alternate)
     finally:
         tape.transcript.release()
+
+
+def _begun_before(tape: Tape, position: int, deadline: Deadline) -> bytes:
+    """The start of the sequence or the character that a position falls inside, if any."""
+    if position == tape.transcript.first:
+        return b""
+    earlier, _ = tape.lead_in(tape.offset_of(position, deadline), b"\x1b", b"\n")
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    decoder.decode(earlier[-_LONGEST_CHARACTER:])
+    return escapes.unfinished(earlier) or decoder.getstate()[0]
 
 
 def _pieces(tape: Tape, position: int, stop: int, deadline: Deadline) -> Iterator[bytes | Size]:
