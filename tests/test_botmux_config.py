@@ -22,6 +22,14 @@ def bot(tmp_path, monkeypatch):
     return load
 
 
+def test_a_change_of_directory_hides_no_sandbox(bot, monkeypatch):
+    bot({"backendType": "zmx"}, dotenv=b"BOTMUX_SANDBOX=1")
+    (loaded,) = botmux.load_bots("..")
+    monkeypatch.chdir("/")
+    with pytest.raises(Refused, match="sandbox"):
+        botmux.check(loaded)
+
+
 def test_the_bot_beats_the_environment_which_beats_the_file_which_beats_tmux(bot, monkeypatch):
     assert botmux.backend_for(bot()) == "tmux"
     assert botmux.backend_for(bot(dotenv=b"BACKEND_TYPE=zmx")) == "zmx"

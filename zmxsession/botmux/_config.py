@@ -39,7 +39,8 @@ class Refused(ZmxError, PermissionError):
 
 
 def _folder(home: Home) -> Path:
-    return Path("~/.botmux" if home is None else home).expanduser()
+    """Absolute, so that `check` finds the same `.env` after the worker has changed directory."""
+    return Path("~/.botmux" if home is None else home).expanduser().absolute()
 
 
 def _lower(text: str) -> str:
