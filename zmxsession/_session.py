@@ -206,9 +206,10 @@ class Session(Wiring):
         """Join the live session called `name`, whatever it runs, or else create it.
 
         The handle's `created` says which happened. `argv`, `cwd`, `env`, `extra_env`, `size`,
-        `labels`, `startup` and `keep` count only when creating, and `since` only when joining.
-        `owner`, `zmx` and `timeout` count for both. See `create` and `connect` for their meanings
-        and for the errors, of which `SessionExists` and `SessionNotFound` cannot occur here.
+        `labels`, `startup` and `keep` count only when creating. `owner`, `since`, `zmx` and
+        `timeout` count for both, so a position from the session that was replaced gives a `Gap`.
+        See `create` and `connect` for their meanings and for the errors, of which `SessionExists`
+        and `SessionNotFound` cannot occur here.
         """
         label_rules.check_owner(owner)
         deadline, zmx = Deadline(timeout), zmx or Zmx()
@@ -221,7 +222,7 @@ class Session(Wiring):
                 return cls.create(
                     name, argv, cwd=cwd, env=env, extra_env=extra_env, size=size, owner=owner,
                     labels=labels, startup=startup, keep=keep, zmx=zmx, timeout=deadline.left,
-                )  # fmt: skip
+                )._starting_at(since, deadline)  # fmt: skip
         raise SessionUnreachable(f"session {name!r} kept appearing and ending for {deadline}")
 
     def close(self) -> None:

@@ -74,6 +74,15 @@ def test_a_position_of_another_session_gives_a_gap_and_then_all_the_output(start
         assert session.transcript(caught.value.position) == "ready\nnew<done>"
 
 
+@pytest.mark.one_dialect
+def test_open_tells_that_it_replaced_the_session_of_a_position(zmx, zmx_session):
+    earlier = zmx_session(["cat"], name="a")
+    position = earlier.position
+    earlier.kill()
+    with Session.open("a", ["printf", "new"], since=position) as session:
+        assert list(session.events(Output, Gap, timeout=10)) == [Gap(), Output(b"new")]
+
+
 def test_handles_that_join_a_flood_agree_on_positions(start, connect, meanwhile):
     session = start(
         raw(
