@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import eventually, files_of, running, wire
-from harness.programs import BASH, python
+from harness import contents_of, eventually, files_of, running, wire
+from harness.programs import BASH, python, raw
 from zmxsession import ExitStatus, LaunchFailed, SessionExited, State, UnsupportedDaemon
 from zmxsession._deadline import Deadline
 from zmxsession._protocol.frames import Tag
@@ -39,12 +39,16 @@ def test_an_ending_that_nobody_saw_is_on_record(record, zmx, connect):
     assert (record.stat().st_mode & 0o777, record.parent.stat().st_mode & 0o777) == (0o600, 0o700)
 
 
-def test_the_status_outlasts_a_cleaner_of_temporary_files(start, zmx):
-    session = start(python("say('ready'); read(1); sys.exit(3)"))
+def test_recording_and_the_status_outlast_a_cleaner_of_temporary_files(start, zmx, connect):
+    session = start(raw("read(1); say('later'); read(1); sys.exit(3)"))
     session.transcript()
-    for path in filter(Path.is_file, Path(zmx.socket_dir, ".zmxsession").rglob("*")):
-        path.unlink()
-    session.sendline()
+    position, folder = session.position, Path(zmx.socket_dir, ".zmxsession")
+    with wire.frozen(wire.recorder_of(session)):
+        shutil.rmtree(folder)
+    session.send("x")
+    eventually(lambda: b"later\r\n" in b"".join(contents_of(folder)))
+    assert connect(session.name).transcript(position) == "later\n"
+    session.send("x")
     assert session.wait(10) == ExitStatus(3)
 
 

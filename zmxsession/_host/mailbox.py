@@ -50,6 +50,14 @@ def set_generation(file: io.FileIO, number: int) -> None:
         os.pwrite(file.fileno(), number.to_bytes(_NUMBER), 0)
 
 
+def listen_again(store: Store, root: int, descriptor: int) -> None:
+    """Make the FIFO for requests anew, and open it as the recorder's `descriptor`."""
+    path = store.path(f"requests-{root}")
+    os.mkfifo(path, 0o600)
+    with _open(path, "r+b") as fifo:
+        os.dup2(fifo.fileno(), descriptor)
+
+
 def ask(
     store: Store, root: int, words: list[str], is_patient: Callable[[], object]
 ) -> fields.Fields | None:

@@ -58,6 +58,11 @@ def open_private(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_CREAT | os.O_NOFOLLOW, 0o600)
 
 
+def is_removed(descriptor: int) -> bool:
+    """Whether an open file no longer has a name."""
+    return not os.fstat(descriptor).st_nlink
+
+
 def remove(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
@@ -158,7 +163,7 @@ class Store:
                 if not lock(file, deadline):
                     yield False
                     return
-                if os.fstat(file.fileno()).st_nlink:  # else the last holder has removed it
+                if not is_removed(file.fileno()):  # by the last holder
                     try:
                         yield True
                     finally:
@@ -234,7 +239,7 @@ class Presence:
         self._path = store.path(self.kind)
         self._file = store.open(self.kind)
         # Whoever counts handles removes a file that is not locked, as a new one briefly is not.
-        while not (lock(self._file, Deadline(None)) and os.fstat(self._file.fileno()).st_nlink):
+        while not lock(self._file, Deadline(None)) or is_removed(self._file.fileno()):
             self._file.close()
             self._file = store.open(self.kind)
 

@@ -15,7 +15,7 @@ from io import FileIO
 
 from .._deadline import Deadline
 from .._host import mailbox
-from .._host.store import Store, open_private, try_lock
+from .._host.store import Store, is_removed, try_lock
 from .._protocol import fields, frames
 from .._protocol.frames import PING, Dialect, Frame, Info, Tag
 from .._protocol.lifecycle import exit_marker
@@ -89,13 +89,13 @@ class Recorder:
         if connection:
             wakers.append(connection.socket.fileno())
         ready = select.select(wakers, [], [], 0 if connection and connection.unread else timeout)[0]
-        if connection and self._ending is None:
-            self._restore_presence()
         if self._signals in ready and signal.SIGCONT in os.read(self._signals, 256):
             self._forget_queries()
         if self._requests in ready:
             for line in os.read(self._requests, 1 << 16).decode(errors="replace").splitlines():
                 self._serve(*line.split(" "))
+        if connection and self._ending is None:
+            self._restore_files()
         if connection:
             link.receive(self._take, self._note_gap)
 
@@ -123,15 +123,16 @@ class Recorder:
         for token in self._unserved:
             mailbox.reply(self._store, token, encoded)
 
-    def _restore_presence(self) -> None:
-        """A cleaner of temporary files may remove the file that is to become the exit record."""
+    def _restore_files(self) -> None:
+        """A cleaner of temporary files may remove the future exit record, or the FIFO."""
         with contextlib.suppress(OSError):
-            if not os.fstat(self._presence.fileno()).st_nlink:
-                path = self._store.path(mailbox.recorder_kind(self._link.root))
-                with FileIO(path, "r+", opener=open_private) as file:
+            if is_removed(self._presence.fileno()):
+                with self._store.open(mailbox.recorder_kind(self._link.root)) as file:
                     fcntl.flock(file, fcntl.LOCK_EX)
                     os.dup2(file.fileno(), self._presence.fileno())
                 self._next_generation()
+            if is_removed(self._requests):
+                mailbox.listen_again(self._store, self._link.root, self._requests)
 
     def _forget_queries(self) -> None:
         """This process was stopped, so the queries in its backlog have long been given up on."""

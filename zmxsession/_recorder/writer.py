@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from io import FileIO
 
-from .._host.store import Store, open_private, remove
+from .._host.store import Store, is_removed, open_private, remove
 from .._output import transcript
 from .._output.transcript import ENTRY, OUTPUT, SIZE, SIZE_PAYLOAD
 
@@ -91,7 +91,8 @@ class Writer:
     def _append(self, kind: int, payload: bytes) -> bool:
         entry = _entry(kind, payload)
         with contextlib.suppress(OSError):
-            if self._room < len(entry):
+            # A cleaner of temporary files removes the segment of a session that was long idle.
+            if self._room < len(entry) or not self._file or is_removed(self._file.fileno()):
                 self._begin_segment(len(entry))
             if self._file and self._file.write(entry) == len(entry):
                 self._room -= len(entry)
