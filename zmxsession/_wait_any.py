@@ -1,12 +1,12 @@
 """`wait_any`: one thread waits for many sessions, jobs, streams of events and patterns."""
 
 import contextlib
-import functools
-import queue
 import threading
 from collections.abc import Callable, Iterable
 from math import inf
 from typing import Any, TypeVar
+
+import attrs
 
 from ._deadline import Deadline
 from ._dialogue.job import Job
@@ -14,6 +14,7 @@ from ._dialogue.shell import QUIET
 from ._errors import InvalidArgument, WaitTimeout, ZmxError
 from ._follow import Events
 from ._output.matching import Pattern, Patterns, as_tuple
+from ._output.monitor import Bell
 from ._output.reader import Reader
 from ._output.search import Search
 from ._output.stream import Stream
@@ -41,20 +42,24 @@ def wait_any(things: Iterable[_Thing], timeout: float | None = None) -> list[_Th
     if isinstance(things, Session | Job | Events):  # `list` would block, and use up its events
         raise InvalidArgument("wait_any takes a list, also of one thing")
     deadline, things = Deadline(timeout), list(things)
-    far = {
-        index: thing for index, thing in enumerate(things) if hasattr(subject_of(thing), "_host")
-    }
+    if not things:
+        return []
     with Waiter() as waiter:
+        far = {}
         for index, thing in enumerate(things):
-            if index not in far:
+            if hasattr(subject_of(thing), "_host"):
+                far[index] = thing
+            else:
                 waiter.add(index, thing)
         if far:
-            from ._remote.wait_any import watch
+            from ._remote.wait_any import wait_with
 
-            watch(waiter, far)
-        if things and not (ready := waiter.wait(deadline)):
-            raise WaitTimeout(f"none of {len(things)} things was ready in {deadline}")
-    return [things[index] for index in ready] if things else []
+            ready = wait_with(waiter, far, deadline, only_far=len(far) == len(things))
+        else:
+            ready = waiter.wait(deadline)
+    if not ready:
+        raise WaitTimeout(f"none of {len(things)} things was ready in {deadline}")
+    return [things[index] for index in ready]
 
 
 def subject_of(thing: Any) -> Any:
@@ -77,20 +82,16 @@ class Waiter(contextlib.ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._checks: dict[int, Callable[[], float]] = {}
-        self._rung: set[int] = set()  # changed only in single steps, so it needs no lock
-        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
-        self._checking = threading.Lock()  # held during a check; guards `_cancelled`
-        self._cancelled = False
-        # An exit callback for each would delay the return of a wait on hundreds by milliseconds.
-        self._listeners: list[tuple[Reader, Callable[[], None]]] = []
-        self.callback(self._stop_listening)
+        self._timers: dict[int, Deadline] = {}
+        self._checking = threading.Lock()  # held during a check, and to stop the bell
+        self.bell = Bell()
+        self.callback(self.bell.stop)
 
     def add(self, index: int, thing: Any, stream: Stream | None = None) -> None:
         """Watch a thing on this machine. A pattern is looked for in `stream`, or its session's."""
         subject = subject_of(thing)
         reader = subject._shell.reader if isinstance(thing, Job) else subject._reader
-        self._listeners.append((reader, ring := functools.partial(self.ring, index)))
-        reader.listen(ring)
+        reader.listen(self.bell, index)
         if isinstance(thing, Events):
             self.add_check(index, thing._due)
         elif isinstance(thing, Job):
@@ -98,33 +99,24 @@ class Waiter(contextlib.ExitStack):
         elif isinstance(thing, Session):
             self.add_check(index, lambda: 0 if reader.over else inf)
         else:
-            check = _pattern_check(reader, stream or subject._stream, as_tuple(thing[1]))
+            check = _PatternCheck(reader, stream or subject._stream, as_tuple(thing[1]))
             self.add_check(index, check)
 
     def add_check(self, index: int, check: Callable[[], float]) -> None:
         self._checks[index] = check
-        self.ring(index)
-
-    def ring(self, index: int) -> None:
-        """Have a thing checked again. Any thread may call this, and it never blocks."""
-        if index not in self._rung:
-            self._rung.add(index)
-            self._bell.put(None)
+        self.bell.ring(index)
 
     def cancel(self) -> None:
         """End the wait. No check runs after this, so the things are free for their next call."""
         with self._checking:
-            self._cancelled = True
-        self._bell.put(None)
+            self.bell.stop()
 
     def wait(self, deadline: Deadline) -> list[int]:
         """The indexes of the things that are ready; none after the deadline or `cancel`."""
-        timers: dict[int, Deadline] = {}
-        while not self._cancelled:
-            while not self._bell.empty():
-                self._bell.get()
-            expired, rung, ready = deadline.expired, self._rung.copy(), []
-            self._rung -= rung  # before the checks, so that no change goes unseen
+        timers = self._timers
+        while not self.bell.stopped:
+            expired, ready = deadline.expired, []
+            rung = self.bell.take(min(each.left for each in (deadline, *timers.values())))
             for index in sorted(rung.union(each for each in timers if timers[each].expired)):
                 timers.pop(index, None)
                 if not (seconds := self._check(index)):
@@ -133,20 +125,12 @@ class Waiter(contextlib.ExitStack):
                     timers[index] = Deadline(seconds)
             if ready or expired:
                 return ready
-            if not self._cancelled:
-                with contextlib.suppress(queue.Empty):
-                    self._bell.get(timeout=min(each.left for each in (deadline, *timers.values())))
         return []
-
-    def _stop_listening(self) -> None:
-        while self._listeners:
-            reader, ring = self._listeners.pop()
-            reader.ignore(ring)
 
     def _check(self, index: int) -> float:
         try:
             with self._checking:
-                return inf if self._cancelled else self._checks[index]()
+                return inf if self.bell.stopped else self._checks[index]()
         except ZmxError:  # the thing's own call will raise it at once
             return 0
 
@@ -166,16 +150,17 @@ def _job_check(job: Job) -> Callable[[], float]:
     return check
 
 
-def _pattern_check(
-    reader: Reader, stream: Stream, patterns: tuple[Pattern, ...]
-) -> Callable[[], float]:
+@attrs.define
+class _PatternCheck:
+    """One small object, because hundreds of them are freed between an event and the return."""
+
+    reader: Reader
+    stream: Stream
+    patterns: tuple[Pattern, ...]
     search: Search | None = None
 
-    def check() -> float:
-        nonlocal search
-        with stream.searching(patterns, search) as search:
-            if reader.over or stream.look(search, Deadline(0), consume=False):
+    def __call__(self) -> float:
+        with self.stream.searching(self.patterns, self.search) as self.search:
+            if self.reader.over or self.stream.look(self.search, Deadline(0), consume=False):
                 return 0
-        return _NEXT_TURN if search.unfinished else inf
-
-    return check
+        return _NEXT_TURN if self.search.unfinished else inf

@@ -16,6 +16,7 @@ from zmxsession import (
     ZmxError,
     wait_any,
 )
+from zmxsession._wait_any import Waiter
 
 pytestmark = pytest.mark.one_dialect
 
@@ -65,8 +66,8 @@ def test_screen_events_wake_the_wait(start):
 
 def test_quiet_things_are_checked_once(start, monkeypatch):
     session, looks = start(ECHO), []
-    look = wait_any.__globals__["Waiter"].ring
-    monkeypatch.setattr("zmxsession._wait_any.Waiter.ring", lambda *a: looks.append(1) or look(*a))
+    look = Waiter._check
+    monkeypatch.setattr(Waiter, "_check", lambda *a: looks.append(1) or look(*a))
     with pytest.raises(WaitTimeout):
         wait_any([session, (session, "no"), session.events(Osc)], 0.5)
     assert 3 <= len(looks) <= 6

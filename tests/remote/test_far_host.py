@@ -26,6 +26,7 @@ from zmxsession import (
     spawn,
     wait_any,
 )
+from zmxsession._remote import link
 from zmxsession.botmux import Worker
 
 ROOT = Path(__file__).parents[2]
@@ -153,7 +154,10 @@ def test_a_forked_child_makes_its_own_link(server, script, create):
     assert server.connections == 3
 
 
-def test_wait_any_takes_things_from_several_hosts_and_this_one(hosts, create, zmx_session):
+def test_wait_any_takes_things_from_several_hosts_and_this_one(
+    hosts, create, zmx_session, monkeypatch
+):
+    monkeypatch.setattr(link, "LOOK_WAIT", 60)
     servers = [hosts("one"), hosts("two")]
     sessions = [create(["cat"], each.host, Zmx(**each.options)) for each in servers]
     things = [(session, "word") for session in (*sessions, zmx_session(["cat"]))]
@@ -166,6 +170,22 @@ def test_wait_any_takes_things_from_several_hosts_and_this_one(hosts, create, zm
     servers[0].reachable = False
     servers[0].cut()
     assert wait_any(things, 30) == things[1:]
+
+
+def test_a_silent_host_holds_no_other_thing_up(server, create, zmx_session, monkeypatch):
+    silent, ended = create(["cat"]), zmx_session(["true"])
+    ended.wait()
+    monkeypatch.setattr(link, "SUSPECT", 3600)  # so a wait for the host would outlast its link
+    used = silent._host.current
+    server.stall()
+    assert [wait_any([silent, ended]) for _ in range(20)] == [[ended]] * 20
+    assert used.up
+
+
+def test_a_slow_host_is_not_left_out_for_good(server, create, zmx_session):
+    things = [(create(["echo", "word"]), "word"), (zmx_session(["echo", "word"]), "word")]
+    server.delay = 3 * link.LOOK_WAIT
+    eventually(lambda: wait_any(things) == things)
 
 
 def test_wait_any_looks_where_expect_will(server, shell):

@@ -27,7 +27,7 @@ from .._protocol.lifecycle import exit_marker
 from .._values import ExitStatus
 from . import ending
 from .intake import Intake
-from .monitor import Monitor
+from .monitor import Bell, Monitor
 from .received import ReceivedOutput
 
 if TYPE_CHECKING:
@@ -133,14 +133,11 @@ class Reader:
         """Wait for output past `offset`, or the end. Returns False on a timeout."""
         return self._await_daemon(lambda: self.output.end > offset or self._error, deadline)
 
-    def listen(self, listener: Callable[[], object]) -> None:
-        """Call `listener` at each change, until `ignore`. It has the lock, so it must not block."""
+    def listen(self, bell: Bell, number: int) -> None:
+        """Ring the bell with this number at each change, until it is stopped."""
         self._check_process()
-        self._monitor.listeners.add(listener)
+        self._monitor.listen(bell, number)
         self._intake.call_back()
-
-    def ignore(self, listener: Callable[[], object]) -> None:
-        self._monitor.listeners.discard(listener)
 
     def final(self, deadline: Deadline) -> record.Record:
         """The whole exit record of a session that is over."""

@@ -21,6 +21,7 @@ from .pipe import BEAT, Pipe
 LOGIN = 20.0  # seconds for ssh to connect and for the far process to start
 SILENCE = 10.0  # a link that has said nothing for so long is dead
 SUSPECT = 3 * BEAT  # and after so long, a call whose time is up stops waiting for it
+LOOK_WAIT = 0.1  # at first, for a host to tell `wait_any` what is ready, while other things are
 
 _MOST_PRINTED = 1 << 20  # by a login script
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0  # between logins that fail or do not last
@@ -46,6 +47,8 @@ class Link:
         self.hopeless = False
         #: Why the login before this one failed, if it did.
         self.earlier_failure: ZmxError | None = last.failure if last else None
+        #: How long `wait_any` waits for this host's first answer, and when that last came late.
+        self.look_wait, self.missed_look = LOOK_WAIT, 0.0
         # The PID and token of the latest far process, which the next one must end.
         self._far: tuple[str, ...] = last._far if last else ()
         self._went_silent = False

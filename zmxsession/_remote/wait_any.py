@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
-import math
 import threading
+import time
+from math import inf
 from typing import Any
 
 import execnet
@@ -16,14 +17,33 @@ from .call import Call, Effect
 from .link import Host
 from .proxies import reference
 
+_TIME_IS_UP = -1  # the index of the check that ends a wait in which nothing became ready
 
-def watch(waiter: Waiter, things: dict[int, Any]) -> None:
-    """Add `things`, by their indexes. Returns when each host that is linked has had its say."""
+
+def wait_with(
+    waiter: Waiter, things: dict[int, Any], deadline: Deadline, *, only_far: bool
+) -> list[int]:
+    """`waiter.wait`, with `things` added by their indexes. `only_far` says that it has no others.
+
+    However short the timeout, the result is empty only once each host has said that it has nothing.
+    """
     by_host: dict[Host, dict[int, Any]] = {}
     for index, thing in things.items():
         by_host.setdefault(subject_of(thing)._host, {})[index] = thing
-    for each in [_Watch(waiter, host, own) for host, own in by_host.items()]:
-        each.looked.wait()
+    watches = [_Watch(waiter, host, own) for host, own in by_host.items()]
+    looks = [each.looked for each in watches]
+    waiter.add_check(
+        _TIME_IS_UP, lambda: deadline.left or (0 if all(each.is_set() for each in looks) else inf)
+    )
+    if only_far and len(watches) == 1:
+        watches[0].looked.wait()
+    else:  # a host that has gone silent must not hold up the rest
+        for each in watches:
+            each.await_prompt_look()
+    ready = waiter.wait(Deadline(None))
+    if ready == [_TIME_IS_UP]:  # the last host's answer may have come during those checks
+        ready = waiter.wait(deadline)
+    return [index for index in ready if index != _TIME_IS_UP]
 
 
 def _places(thing: Any) -> Any:
@@ -33,22 +53,24 @@ def _places(thing: Any) -> Any:
 
 
 class _Watch:
+    """One host's things. It first asks what is ready already, and then waits for anything to be."""
+
     def __init__(self, waiter: Waiter, host: Host, things: dict[int, Any]) -> None:
-        self._waiter, self._things = waiter, things
+        self._bell, self._things = waiter.bell, things
+        self._link, self._began = host.current, time.monotonic()
         self._ready: set[int] = set()
         self._error: Exception | None = None
+        #: Set once the host has said what is ready already, or cannot say.
         self.looked = threading.Event()
-        # The first call returns at once, so that the answer has all that is ready already.
         calls = {timeout: Call(host, Effect.NONE, Deadline(timeout)) for timeout in (0, None)}
-        if not host.current:
+        if not self._link:
             del calls[0]
             self.looked.set()
-        sessions = {subject_of(thing)._session for thing in things.values()}
-        for session in sessions:
+        for session in {subject_of(thing)._session for thing in things.values()}:
             for call in calls.values():
                 waiter.enter_context(session._calling(call))
         for index in things:
-            waiter.add_check(index, lambda index=index: 0 if self._is_ready(index) else math.inf)  # type: ignore[misc]
+            waiter.add_check(index, functools.partial(self._check, index))
         name = f"zmxsession-wait-{host.destination.host}"
         thread = threading.Thread(target=self._run, args=(calls,), name=name, daemon=True)
         thread.start()
@@ -56,11 +78,24 @@ class _Watch:
         for call in calls.values():
             waiter.callback(call.cancel)
 
+    def await_prompt_look(self) -> None:
+        """Wait a moment for `looked`, unless the host has been silent since it last was late.
+
+        Each miss doubles the moment, so that a host that is only slow is not left out for good.
+        """
+        link = self._link
+        if not link or link.pipe.last_read < link.missed_look:
+            return
+        if not self.looked.wait(self._began + link.look_wait - time.monotonic()):
+            link.missed_look, link.look_wait = time.monotonic(), 2 * link.look_wait
+
+    def _check(self, index: int) -> float:
+        return 0 if self._is_ready(index) else inf
+
     def _is_ready(self, index: int) -> bool:
         if self._error:
             raise self._error
-        thing = self._things[index]
-        subject = subject_of(thing)
+        subject = subject_of(self._things[index])
         return index in self._ready or subject._session._closed or subject._known_ready()
 
     def _request(self, timeout: float | None) -> tuple[Any, ...]:
@@ -83,7 +118,7 @@ class _Watch:
                     self._ready = {indexes[each] for each in value}
                 if self._ready:
                     return
-                self.looked.set()
+                self._note_look()
         except ZmxError:
             # A handle was closed, or else no login can succeed, which each next call will say.
             if not any(map(self._is_ready, indexes)):
@@ -91,6 +126,10 @@ class _Watch:
         except Exception as error:
             self._error = error
         finally:
-            self.looked.set()
             for index in indexes:
-                self._waiter.ring(index)
+                self._bell.ring(index)
+            self._note_look()
+
+    def _note_look(self) -> None:
+        self.looked.set()
+        self._bell.ring(_TIME_IS_UP)
