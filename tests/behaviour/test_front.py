@@ -135,7 +135,8 @@ def test_a_submit_gives_way_to_a_person_who_types_during_its_pause(
 ):
     session = zmx_session(argv)
     session.wait_for(">")
-    somebody = person(session.name, sees=">")
+    # After a resize, libedit leaves what it erases on the screen.
+    somebody = person(session.name, size=session.size, sees=">")
     submitted = meanwhile(session.submit, text, pause=1.5)
     session.wait_for(text)
     somebody.types("'the")
