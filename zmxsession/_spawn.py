@@ -1,5 +1,6 @@
 """`spawn`: pexpect's interface on a Session."""
 
+import codecs
 import contextlib
 import errno
 import os
@@ -37,9 +38,10 @@ else:
 _Filter = Callable[[bytes], bytes] | None
 
 _POLL = 0.005  # seconds between looks at what cannot be waited for
+_PIECE = 64 << 10  # bytes that `interact` passes on at a time
 _KEEP = 128 << 20  # the child cannot be made to wait, so this is how far a reader may fall behind
 _KILL_WAIT = 5.0  # for a child to end after SIGKILL
-_END_WAIT = 3.0  # for its session to end, when the script exits without `close()`
+_END_WAIT = 10.0  # for a login and the session's end, when the script exits without `close()`
 _CONTROLS = {key: ord(key) & 0x1F for key in "@`abcdefghijklmnopqrstuvwxyz[{\\|]}^~_"} | {"?": 127}
 
 
@@ -77,7 +79,7 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
     """
 
     session: Session
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # what pexpect has and its stubs lack
         _encoder: Any
         _decoder: Any
 
@@ -116,7 +118,7 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         self.args: list[str] | None = None
         self._zmx, self._keep = zmx, keep
         self._unread = bytearray()  # the rest of the latest event
-        self._ending: weakref.finalize[Any, Any] | None = None
+        self._finalizer: weakref.finalize[Any, Any] | None = None
         if command is not None:
             self._spawn(command, args, preexec_fn, dimensions)
 
@@ -137,8 +139,8 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
     def detach(self) -> None:
         """Let go of the child, which lives on."""
         if not self.closed:
-            if self._ending:
-                self._ending.detach()
+            if self._finalizer:
+                self._finalizer.detach()
             self.session.close()
             self.closed = True
 
@@ -174,6 +176,7 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         preexec_fn: Callable[[], object] | None = None,
         dimensions: tuple[int, int] | None = None,
     ) -> None:
+        """Start the child. Subclasses written for pexpect call this, under this name."""
         if isinstance(command, int):
             raise ExceptionPexpect("command is a number: for a descriptor, use pexpect.fdpexpect")
         if not isinstance(args, list):
@@ -185,15 +188,16 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
             raise ExceptionPexpect(f"The command was not found or was not executable: {program}.")
         self.args = [self.command, *rest]
 
-        def prepare() -> None:
-            if self.ignore_sighup:
-                signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        def ignore_sighup() -> None:
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
             if preexec_fn:
                 preexec_fn()
 
-        encoding, argv, prepared = self.encoding, self.args, bool(preexec_fn or self.ignore_sighup)
-        if zmx.host and self.ignore_sighup:  # `prepare` cannot run there
-            argv, prepared = ["sh", "-c", 'trap "" HUP; exec "$@"', "sh", *argv], bool(preexec_fn)
+        encoding, argv, first = self.encoding, self.args, preexec_fn
+        if self.ignore_sighup and zmx.host:  # a function cannot be sent there
+            argv = ["/bin/sh", "-c", 'trap "" HUP; exec "$@"', "sh", *argv]
+        elif self.ignore_sighup:
+            first = ignore_sighup
         try:
             session = Session.create(
                 self.name,
@@ -201,14 +205,14 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
                 cwd=self.cwd,
                 env=self.env,
                 size=dimensions or (24, 80),
-                startup=Startup(echo=self.echo, preexec_fn=prepare if prepared else None),
+                startup=Startup(echo=self.echo, preexec_fn=first),
                 keep=self._keep,
                 zmx=zmx,
             )
         except LaunchFailed as error:
             raise _SpawnFailed(str(error)) from None
         self._adopt(session, since=0)
-        self._ending = weakref.finalize(self, _end, session, os.getpid())
+        self._finalizer = weakref.finalize(self, _kill_if_ours, session, os.getpid())
 
     def _adopt(self, session: Session, since: int | None) -> None:
         self.session, self.pid = session, session.pid
@@ -392,28 +396,36 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         sys.stdout.flush()
         self.buffer = self.string_type()
         escape = escape_character.encode("latin-1") if escape_character else None
+        show, send = self._logging("read"), self._logging("send")
         before = termios.tcgetattr(0)
         tty.setraw(0)
         try:
             with contextlib.suppress(EOF), open(1, "wb", closefd=False) as screen:
                 while True:
                     with contextlib.suppress(TIMEOUT):
-                        output = (output_filter or bytes)(self._read(65536, _POLL))
-                        self._log(self._decoder.decode(output), "read")
-                        screen.write(output)
+                        screen.write(show((output_filter or bytes)(self._read(_PIECE, _POLL))))
                         screen.flush()
                     if select.select([0], [], [], 0)[0]:
-                        typed = (input_filter or bytes)(os.read(0, 1000))
+                        if not (typed := os.read(0, _PIECE)):  # the terminal has hung up
+                            return
+                        typed = (input_filter or bytes)(typed)
                         typed, left, _ = typed.partition(escape) if escape else (typed, b"", b"")
-                        self._log(
-                            typed.decode(self.encoding, "replace") if self.encoding else typed,
-                            "send",
-                        )
-                        self._write(typed)
+                        self._write(send(typed))
                         if left:
                             return
         finally:
-            termios.tcsetattr(0, termios.TCSAFLUSH, before)
+            with contextlib.suppress(termios.error):
+                termios.tcsetattr(0, termios.TCSAFLUSH, before)
+
+    def _logging(self, direction: str) -> Callable[[bytes], bytes]:
+        """A function that logs bytes and passes them on, even those that do not decode."""
+        decoder = codecs.getincrementaldecoder(self.encoding)("replace") if self.encoding else None
+
+        def log(data: bytes) -> bytes:
+            self._log(decoder.decode(data) if decoder else data, direction)
+            return data
+
+        return log
 
 
 class _SpawnFailed(ExceptionPexpect, LaunchFailed):
@@ -424,7 +436,7 @@ class _Lost(ExceptionPexpect, OutputLost):
     """Caught by a script that expects either pexpect's error or ours."""
 
 
-def _end(session: Session, process: int) -> None:
-    if os.getpid() == process:
+def _kill_if_ours(session: Session, creator: int) -> None:
+    if os.getpid() == creator:  # and not a process that it forked
         with contextlib.suppress(ZmxError):
             session.kill(timeout=_END_WAIT)

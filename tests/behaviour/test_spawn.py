@@ -15,7 +15,12 @@ from zmxsession import State, spawn
 @pytest.fixture
 def child(zmx):
     children = []
-    yield lambda *args, **options: children.append(spawn(*args, **options)) or children[-1]
+
+    def child(*arguments, **options):
+        children.append(spawn(*arguments, zmx=zmx, **options))
+        return children[-1]
+
+    yield child
     for each in children:
         each.close()
 
@@ -68,6 +73,7 @@ def test_echo_size_directory_and_environment(child):
     assert "echo" not in shell.before
 
 
+@pytest.mark.local("preexec_fn")
 def test_signals(child):
     stubborn = child(
         "sleep 100", ignore_sighup=True, preexec_fn=lambda: signal.signal(2, signal.SIG_IGN)
@@ -112,11 +118,11 @@ def test_replwrap(child):
 
 
 def test_interact(zmx):
-    source = "from zmxsession import spawn; spawn('cat').interact(output_filter=bytes.upper); print('back')"
+    source = "from zmxsession import spawn; spawn('cat', encoding='utf-8').interact(output_filter=bytes.upper); print('back')"
     with pexpect.spawn(sys.executable, ["-c", source]) as person:
         assert person.waitnoecho()
-        person.send("hi\r")
-        person.expect("HI\r\nHI\r\n")
+        person.send(b"hi\xff\r")  # which is no UTF-8
+        person.expect_exact(b"HI\xff\r\nHI\xff\r\n")
         person.sendcontrol("]")
         person.expect("back")
         person.expect(pexpect.EOF)
