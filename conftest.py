@@ -137,7 +137,9 @@ def _skip_if_local(request, monkeypatch):
             pytest.skip("it looks inside a handle, which is on another host")
         raise AttributeError(name)
 
-    monkeypatch.setattr("zmxsession._remote.proxies.Proxy.__getattr__", look_inside, raising=False)
+    monkeypatch.setattr(
+        "zmxsession._remote.forwarding.Proxy.__getattr__", look_inside, raising=False
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import zmxsession
-from zmxsession._remote import proxies
+from zmxsession._remote import forwarding, proxies
 
 PACKAGE = Path(zmxsession.__file__).parent
 LAYERS = [
@@ -96,13 +96,13 @@ def test_each_error_has_its_own_documented_exit_code():
 
 @pytest.mark.parametrize("name", ["Zmx", "Session", "Job", "Events"])
 def test_each_public_member_has_its_treatment_on_another_host(name):
-    """Properties only look. A method has an effect in `_EFFECTS`, or a remote version."""
+    """Properties only look. A method has an effect in `EFFECTS`, or a remote version."""
     local, remote = getattr(zmxsession, name), getattr(proxies, f"Remote{name}")
     untreated = []
     for key, member in inspect.getmembers_static(local):
         if not key.startswith("_") and not isinstance(member, property):
             far = inspect.getattr_static(remote, key)
             is_written_there = inspect.unwrap(far) is not inspect.unwrap(member)
-            if not (key in proxies._EFFECTS or is_written_there or key == "output"):
+            if not (key in forwarding.EFFECTS or is_written_there or key == "output"):
                 untreated.append(key)
     assert untreated == []

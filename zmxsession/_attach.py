@@ -24,10 +24,14 @@ _RESET = b"\x18\x1b>\x1b[=0;1u\x1b[>4m\x1b(B\x1b7\x1b[r\x1b8\x1b[0m\x1b[0 q\r\n"
 _SIGNALS = (signal.SIGWINCH, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 
 
-def attach(connection: Connection) -> None:
-    """Relay until the person leaves or the daemon lets go, and put the terminal back."""
+def require_terminal() -> None:
     if not (os.isatty(0) and os.isatty(1)):
         raise InvalidArgument("attaching needs a terminal: scripts can use `screen` and `send`")
+
+
+def attach(connection: Connection) -> None:
+    """Relay until the person leaves or the daemon lets go, and put the terminal back."""
+    require_terminal()
     root = connection.info.root
     if processes.in_session(os.getpid(), root):
         raise InvalidArgument("this terminal is that session: attach from another one")

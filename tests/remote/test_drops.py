@@ -355,6 +355,18 @@ def test_ctrl_c_in_an_expect_consumes_nothing(create):
     assert session.expect("word", 10).before == "ready\n"
 
 
+def test_ctrl_c_in_a_wait_for_an_event_loses_none_and_keeps_the_link(server, create):
+    session = create(ECHO)
+    session.expect("ready\n")
+    events = session.events(Osc)
+    session.send("\x1b]7;one\a")
+    assert events.get(30) == Osc(7, "one")
+    with ctrl_c_once(lambda: any(each.sent for each in [*session._calls])):
+        events.get()
+    session.send("\x1b]7;two\a")
+    assert (events.get(30), server.connections) == (Osc(7, "two"), 1)
+
+
 def test_close_ends_calls_at_once_on_a_silent_link(server, create, meanwhile):
     session = create(["cat"])
     server.stall()

@@ -1,5 +1,6 @@
 """What is particular to a session on another host while its link holds."""
 
+import errno
 import functools
 import os
 import pickle
@@ -23,6 +24,7 @@ from zmxsession import (
     Startup,
     WaitTimeout,
     Zmx,
+    ZmxError,
     spawn,
     wait_any,
 )
@@ -84,8 +86,11 @@ def test_a_function_for_the_far_host_is_refused(far):
 
 def test_a_query_looks_at_the_host(server, far):
     assert far.query(os.path.expanduser, "~") == str(server.folder)
-    with pytest.raises(OSError, match="No such file"):
+    with pytest.raises(FileNotFoundError, match="No such file.*missing") as caught:
         far.query(os.listdir, "missing")
+    with pytest.raises(ZmxError, match="SystemExit"):
+        far.query(sys.exit, 3)
+    assert (caught.value.errno, server.connections) == (errno.ENOENT, 1)
     for function in (lambda: None, "text".upper, functools.partial(print)):
         with pytest.raises(InvalidArgument, match="import"):
             far.query(function)
@@ -209,6 +214,14 @@ def test_the_command_acts_on_the_host(server, zmx):
     assert (done.stdout, done.returncode) == (f"{server.folder}\n", 5)
     assert command("screen", "b").returncode == SessionNotFound.exit_code
     assert command("doctor").returncode == 0
+
+
+def test_the_commands_timeout_is_not_spent_on_the_login(server, start):
+    name = start(programs.PRINTS).name
+    (server.folder / ".bashrc").write_text("sleep 1.1")
+    subprocess.run(
+        [*command_for(server), "wait", name, "--text", "ready", "--timeout", "1"], check=True
+    )
 
 
 def test_a_person_attaches_and_leads_whatever_the_name_holds(server, create, person):

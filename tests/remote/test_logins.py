@@ -76,6 +76,14 @@ def test_a_refused_key_asks_for_no_password(server, far, tmp_path, monkeypatch):
     assert not asked.exists()
 
 
+def test_the_cause_is_named_though_the_user_keeps_ssh_quiet(server, far):
+    config = server.folder / "ssh_config"
+    config.write_text(config.read_text() + "LogLevel QUIET\n")
+    (server.folder / "authorized_keys").write_text("")
+    with pytest.raises(SessionUnreachable, match="refused the key"):
+        far.list()
+
+
 def test_an_unknown_host_key_is_refused_unless_the_user_accepts_new_ones(server, far):
     (known := server.folder / "known_hosts").write_text("")
     with pytest.raises(SessionUnreachable, match="host key is unknown"):

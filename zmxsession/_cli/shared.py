@@ -49,7 +49,8 @@ def connect(name: str, owner: str | None, timeout: float | None = None) -> Sessi
     from .. import Session
 
     context = click.get_current_context()
-    wait = _TIMEOUT if timeout is None else max(timeout, _LEAST_CONNECT_WAIT)
+    least = _TIMEOUT if context.find_root().params.get("host") else _LEAST_CONNECT_WAIT
+    wait = _TIMEOUT if timeout is None else max(timeout, least)  # a login can take seconds
     return context.with_resource(Session.connect(name, owner=owner, zmx=context.obj, timeout=wait))
 
 

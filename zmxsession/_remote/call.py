@@ -32,8 +32,6 @@ class Effect(enum.Enum):
 
     #: Nothing that a second call would double. It is made again.
     NONE = enum.auto()
-    #: It takes items from a far iterator. It is made again, from the position before it.
-    CONSUMES = enum.auto()
     #: It starts a job under a token. It is made again, and takes that job up if it exists.
     JOB = enum.auto()
     #: It types. It is never made again.
@@ -147,7 +145,7 @@ class Call:
                 with contextlib.suppress(OSError):
                     channel.send(answer)
         except BaseException as error:
-            # After Ctrl-C, a far call that went on would type, or consume what nobody gets.
+            # After Ctrl-C, a far call that went on would type or create unseen.
             if self._effect is not Effect.NONE and not isinstance(error, ZmxError):
                 link.drop()
             raise

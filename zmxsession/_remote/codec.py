@@ -3,6 +3,7 @@
 Unpacking builds only the types listed here, and calls nothing that the data names.
 """
 
+import builtins
 import functools
 import json
 import os
@@ -16,7 +17,7 @@ import attrs
 import zmxsession
 
 from .._dialogue.result import Result
-from .._errors import InvalidArgument
+from .._errors import InvalidArgument, ZmxError
 from .._listing import State
 from .._screen.screen import Screen
 from .._screen.serialization import from_plain, to_plain
@@ -28,12 +29,14 @@ _PUBLIC = {
 }
 _VALUES = {name: kind for name, kind in _PUBLIC.items() if attrs.has(kind) and kind is not Screen}
 _ERRORS: dict[str, type[Exception]] = {
-    kind.__name__: kind
-    for kind in (*_PUBLIC.values(), TypeError, ValueError, LookupError, AttributeError, OSError)
-    if issubclass(kind, Exception)
+    name: kind
+    for name, kind in (vars(builtins) | _PUBLIC).items()
+    if isinstance(kind, type)
+    and issubclass(kind, (ZmxError, OSError, TypeError, ValueError, LookupError, AttributeError))
+    and not issubclass(kind, UnicodeError)  # which is made of more than a message
 }
 _MOST_CELLS = 1 << 24
-_ERROR_FIELDS = ("acknowledged", "job", "position")
+_ERROR_FIELDS = ("acknowledged", "errno", "job", "position")
 
 
 def pack(value: Any, special: Callable[[Any], Any] = lambda _: None) -> Any:
@@ -68,7 +71,7 @@ def pack(value: Any, special: Callable[[Any], Any] = lambda _: None) -> Any:
         return ("tuple" if isinstance(value, tuple) else "list", *each(value))
     if isinstance(value, type) and value in _PUBLIC.values():
         return ("class", value.__name__)
-    if isinstance(value, Exception):
+    if isinstance(value, BaseException):
         name = next((k.__name__ for k in type(value).__mro__ if k in _ERRORS.values()), None)
         fields = {field: getattr(value, field) for field in _ERROR_FIELDS if hasattr(value, field)}
         return ("error", name or "ZmxError", *each((str(value) if name else repr(value), fields)))
@@ -113,7 +116,8 @@ def unpack(data: Any, special: Mapping[str, Callable[..., Any]]) -> Any:
         case ("error", str(name), *parts):
             message, fields = each(parts)
             error = _ERRORS[name](message)
-            vars(error).update((field, fields[field]) for field in _ERROR_FIELDS if field in fields)
+            for field in fields.keys() & _ERROR_FIELDS:
+                setattr(error, field, fields[field])
             return error
     raise ValueError("not a packed value")
 

@@ -18,7 +18,7 @@ from .._session import Session
 from .._zmx import Zmx
 from .places import start_from
 
-#: Given the mark and a timeout, gives some items, the mark after them, and whether they end.
+#: From the progress and a timeout, gives some items, the progress after them, and whether they end.
 Take = Callable[[int, float | None], tuple[list[Any], int, bool]]
 
 _BATCH_BYTES, _BATCH_ITEMS = 1 << 20, 1000
@@ -77,7 +77,7 @@ def _close(thing: object) -> None:
 def batches(following: Callable[[float | None], Any]) -> Take:
     """Events, or a replay's pairs, in batches. `following(timeout)` gives one, or else None."""
 
-    def take(mark: int, timeout: float | None) -> tuple[list[Any], int, bool]:
+    def take(progress: int, timeout: float | None) -> tuple[list[Any], int, bool]:
         items, size = [], 0
         item = following(timeout)
         with contextlib.suppress(ZmxError):  # the next request meets a lasting one again
@@ -85,31 +85,31 @@ def batches(following: Callable[[float | None], Any]) -> Take:
                 items.append(item)
                 event = item[1] if isinstance(item, tuple) else item
                 parts = attrs.astuple(event)
-                mark = event.position
+                progress = event.position
                 size += sum(len(part) for part in parts if isinstance(part, str | bytes))
                 if size > _BATCH_BYTES or len(items) == _BATCH_ITEMS:
                     break
                 item = following(0)
-        return items, mark, item is None
+        return items, progress, item is None
 
     return take
 
 
 def _job_bytes(job: Job) -> Take:
-    """A job's output, whose mark counts bytes. The first timeout is for all of it."""
+    """A job's output, whose progress counts bytes. The first timeout is for all of it."""
     pieces: Iterator[bytes] | None = None
 
-    def take(mark: int, timeout: float | None) -> tuple[list[Any], int, bool]:
+    def take(progress: int, timeout: float | None) -> tuple[list[Any], int, bool]:
         nonlocal pieces
-        pieces = pieces or job._pieces(mark, Deadline(timeout))
+        pieces = pieces or job._pieces(progress, Deadline(timeout))
         data = next(pieces, None)
-        return ([], mark, True) if data is None else ([data], mark + len(data), False)
+        return ([], progress, True) if data is None else ([data], progress + len(data), False)
 
     return take
 
 
 def describe(thing: Session | Job | Events) -> tuple[str, dict[str, Any], int]:
-    """The kind of a new object, its recipe and its mark."""
+    """The kind of a new object, its recipe and its progress."""
     if isinstance(thing, Events):
         return (
             "events",
@@ -123,13 +123,13 @@ def describe(thing: Session | Job | Events) -> tuple[str, dict[str, Any], int]:
     return "session", facts | {"identity": thing._reader.identity, "start": start}, 0
 
 
-def make(kind: str, parent: Any, recipe: Any, mark: int) -> Any:
+def make(kind: str, parent: Any, recipe: Any, progress: int) -> Any:
     if kind == "zmx":
         return Zmx(**recipe)
     if kind == "events":
-        return parent.events(*recipe["kinds"], since=mark)
+        return parent.events(*recipe["kinds"], since=progress)
     if kind == "replay":
-        recorded = replay(parent._tape.transcript, mark, recipe)
+        recorded = replay(parent._tape.transcript, progress, recipe)
         return batches(lambda _: next(recorded, None))
     if kind == "bytes":
         return _job_bytes(parent)

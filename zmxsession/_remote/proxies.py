@@ -4,18 +4,14 @@ import collections
 import contextlib
 import copy
 import functools
-import inspect
-import os
 import sys
 import threading
-import time
-import weakref
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self
 
 from .._deadline import TIMEOUT, Deadline
 from .._dialogue.job import Job
-from .._errors import InvalidArgument, SessionExited, SessionUnreachable, WaitTimeout, ZmxError
+from .._errors import InvalidArgument, SessionExited, SessionUnreachable, ZmxError
 from .._events import Event, Resized
 from .._follow import Events
 from .._listing import SessionInfo, State
@@ -25,178 +21,23 @@ from .._screen.screen import Screen
 from .._session import Session
 from .._values import ExitStatus, Match
 from .._zmx import Zmx
-from . import codec, terminal
+from . import terminal
 from .call import Call, Effect
-from .link import LOGIN, Host
+from .forwarding import Proxy, forwarding, signature_of, time_left
+from .link import Host
 from .match import Before, far_match
 from .places import Place
 from .ssh import Destination
-
-_Class = TypeVar("_Class", bound=type)
-
-# Each method that is forwarded. One that is not listed, which a test forbids, is never repeated.
-_EFFECTS = {
-    **dict.fromkeys(
-        ("connect", "list", "info", "probe", "kill", "resize", "set_labels", "events", "job")
-        + ("screen", "history", "transcript", "wait", "wait_for", "wait_idle", "wait_until"),
-        Effect.NONE,
-    ),
-    **dict.fromkeys(
-        ("send", "sendline", "press", "paste", "submit", "ask", "interrupt", "signal")
-        + ("click", "scroll", "drag"),
-        Effect.INPUT,
-    ),
-    "run": Effect.JOB,
-    "start": Effect.JOB,
-    "create": Effect.CREATES,
-    "open": Effect.CREATES,
-}
-
-
-class Proxy:
-    """Names a far object by a key, and by what a new far process needs to make it again."""
-
-    _kind: ClassVar[str]
-
-    def _bind(self, parent: Any, recipe: Any, mark: int = 0, key: str = "") -> Self:
-        self._parent, self._recipe, self._mark = parent, recipe, mark
-        self._key = key or os.urandom(8).hex()
-        self._host: Host = parent._host if parent else self._host
-        weakref.finalize(self, self._host.tell, "forget", self._key).atexit = False
-        return self
-
-    @property
-    def _session(self) -> "RemoteSession | None":
-        return self._parent and self._parent._session  # type: ignore[no-any-return]
-
-    def _reference(self) -> tuple[Any, ...]:
-        parent = self._parent and self._parent._reference()
-        return ("reference", self._kind, self._key, parent, codec.pack(self._recipe), self._mark)
-
-    def _known_ready(self) -> bool:
-        """Whether `wait_any` need not ask the far host."""
-        return False
-
-    def _forward(self, method: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
-        """Call the far object's method of the same name. A class method's class is `Session`."""
-        signature, name = _signature(method), method.__name__
-        bound = signature.bind(None, *arguments, **options)
-        limit = signature.parameters.get("timeout") if name != "events" else None
-        default = limit.default if limit else TIMEOUT
-        deadline = Deadline(bound.arguments.get("timeout", default) if limit else default)
-        if not self._session and "timeout" not in bound.arguments:
-            deadline = Deadline(deadline.timeout + LOGIN)
-        # These refuse a timeout that is no longer than their own pause.
-        bound.apply_defaults()
-        pause = bound.arguments.get("quiet", bound.arguments.get("pause", 0))
-
-        def request(delayed: bool) -> tuple[Any, ...]:
-            if delayed and limit and self._session and bound.arguments["timeout"] is not None:
-                bound.arguments["timeout"] = min(_rest(deadline) + 2 * pause, deadline.timeout)
-            return bound.args[1:], bound.kwargs
-
-        target = name if hasattr(type(self), name) else f"zmxsession:Session.{name}"
-        return self._call(target, request, _EFFECTS.get(name, Effect.INPUT), deadline)
-
-    def _ask(self, target: str, *arguments: Any, timeout: float | None = TIMEOUT) -> Any:
-        return self._call(target, lambda _: (arguments, {}), Effect.NONE, Deadline(timeout))
-
-    def _call(
-        self,
-        target: str,
-        request: Callable[[bool], tuple[Any, ...]],
-        effect: Effect,
-        deadline: Deadline,
-    ) -> Any:
-        """`target` is as in `Request._reply`. `request(delayed)` gives its arguments."""
-        session = self._session
-        call = Call(self._host, effect, deadline, one_login=not session)
-
-        def packed() -> tuple[Any, ...]:
-            arguments, options = request(call.delayed)
-            functions = [each for each in (*arguments, *options.values()) if callable(each)]
-
-            def special(value: Any) -> Any:
-                if callable(value) and not isinstance(value, type):
-                    if any(value is each for each in functions):
-                        return call.callback(value)
-                    raise InvalidArgument(
-                        "a function such as preexec_fn cannot run on another host"
-                    )
-                return reference(value)
-
-            return target, call.token, call.sent, codec.pack((self, arguments, options), special)
-
-        closable = session and not (session._closed and target == "kill")  # as on this machine
-        with session._calling(call) if session and closable else contextlib.nullcontext():
-            try:
-                reply = call.make(packed, {"object": self._adopt})
-            except WaitTimeout as error:  # the link is down
-                error.job = next((j for j in (self, self._parent) if isinstance(j, Job)), None)
-                raise
-        outcome, value, status, skipped = reply
-        if session:
-            session._status = session._status or status
-            if isinstance(value, Screen):
-                session.last_screen = value
-            if skipped:
-                session._skip_to(skipped)
-        if outcome == "raised":
-            try:
-                raise value
-            finally:
-                del value, reply  # or the traceback keeps the handle open in a cycle
-        return value
-
-    def _adopt(self, kind: str, key: str, description: Any) -> "Proxy":
-        recipe, mark = codec.unpack(description, {})
-        cls = {"session": RemoteSession, "job": RemoteJob, "events": RemoteEvents}[kind]
-        return object.__new__(cls)._bind(self._session or self, recipe, mark, key)
-
-
-_signature = functools.cache(inspect.signature)
-
-
-def _rest(deadline: Deadline) -> float:
-    """The timeout for a request that is made again. Unlike `left`, it may be over a day."""
-    return max(0.0, deadline.at - time.monotonic())
-
-
-def reference(value: object) -> tuple[Any, ...] | None:
-    return value._reference() if isinstance(value, Proxy) else None
-
-
-def _forwarding(cls: _Class) -> _Class:
-    """Forward each public method and property that the class does not define itself."""
-
-    def method(local: Callable[..., Any]) -> Any:
-        return functools.wraps(local)(lambda self, /, *a, **k: self._forward(local, *a, **k))
-
-    def attribute(name: str, local: property) -> property:
-        return property(
-            lambda self: self._ask("__getattribute__", name),
-            local.fset and (lambda self, value: self._ask("__setattr__", name, value)),
-            doc=local.__doc__,
-        )
-
-    own = {name for each in cls.__mro__ if issubclass(each, Proxy) for name in vars(each)}
-    for name, member in inspect.getmembers_static(cls):
-        if not name.startswith("_") and name not in own:
-            if isinstance(member, property):
-                setattr(cls, name, attribute(name, member))
-            elif inspect.isfunction(member):
-                setattr(cls, name, method(member))
-    return cls
 
 
 def _from_recipe(name: str) -> Any:
     return property(lambda self: self._recipe[name])
 
 
-class _Searched(Proxy):
+class _Expecting(Proxy):
     """What has `expect`. A far search consumes nothing: a match counts once it has arrived here."""
 
-    _skipped: Place | None = None  # no new search looks before this
+    _skipped: Place | None = None  # the end of what `run` or `ask` has returned
     _consumed: Place | None = None  # the end of the last match
     _placing = threading.Lock()  # guards changes to both; never held for more than that
 
@@ -209,13 +50,13 @@ class _Searched(Proxy):
                 if self._consumed is consumed:  # or else another thread's match came first
                     self._consumed = end
                     return match
-            timeout = _rest(deadline)
+            timeout = time_left(deadline)
 
     def _search(self, pattern: Patterns, places: Any, timeout: float | None) -> tuple[Match, Place]:
         deadline = Deadline(timeout)
 
         def request(delayed: bool) -> tuple[Any, ...]:
-            return (pattern, places, _rest(deadline) if delayed else timeout), {}
+            return (pattern, places, time_left(deadline) if delayed else timeout), {}
 
         match, end, held = self._call(":expect", request, Effect.NONE, deadline)
         if held:
@@ -224,22 +65,23 @@ class _Searched(Proxy):
         return match, end
 
     def _skip_to(self, place: Place) -> None:
+        """Replies can overtake each other, but only places of one far object can be compared."""
         with self._placing:
             if not self._skipped or place[0] != self._skipped[0] or place > self._skipped:
                 self._skipped = place
 
     def _twin(self) -> Self:
-        """Another far object of the same recipe, on a handle of its own."""
+        """Another far object of the same recipe, on a handle that outlasts this one's closing."""
         parent = self._parent._twin() if self._parent._session else self._parent
         return copy.copy(self)._bind(parent, self._recipe)
 
 
-@_forwarding
+@forwarding
 class RemoteZmx(Proxy, Zmx):
     _kind = "zmx"
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        bound = _signature(Zmx.__init__).bind(self, *arguments, **options)
+        bound = signature_of(Zmx.__init__).bind(self, *arguments, **options)
         bound.apply_defaults()
         _, *settings = bound.arguments.items()
         recipe = dict(settings)
@@ -260,7 +102,7 @@ class RemoteZmx(Proxy, Zmx):
         return self.info(name, **options).state
 
     def attach(self, name: str, **options: Any) -> None:
-        _signature(Zmx.attach).bind(self, name, **options)
+        signature_of(Zmx.attach).bind(self, name, **options)
         terminal.attach(self._host.destination, self._recipe, name, options)
 
     def query(self, function: Callable[..., Any], /, *arguments: object) -> Any:
@@ -279,17 +121,17 @@ class RemoteZmx(Proxy, Zmx):
         return session
 
 
-@_forwarding
-class RemoteSession(_Searched, Session):
+@forwarding
+class RemoteSession(_Expecting, Session):
     _kind = "session"
     name, created, owner, pid = map(_from_recipe, ("name", "created", "owner", "pid"))
     last_screen: Screen | None = None
     _status: ExitStatus | None = None
 
-    def _bind(self, parent: Any, recipe: Any, mark: int = 0, key: str = "") -> Self:
+    def _bind(self, parent: Any, recipe: Any, progress: int = 0, key: str = "") -> Self:
         self._calls: set[Call] = set()  # changed only in single steps, so it needs no lock
         self._closed = False
-        return super()._bind(parent, recipe, mark, key)
+        return super()._bind(parent, recipe, progress, key)
 
     def __repr__(self) -> str:
         return f"<Session {self.name!r} on {self._parent.host!r} pid={self.pid}>"
@@ -300,6 +142,7 @@ class RemoteSession(_Searched, Session):
 
     @contextlib.contextmanager
     def _calling(self, call: Call) -> Iterator[None]:
+        """Has `close` cancel the call."""
         self._calls.add(call)
         try:
             if self._closed:
@@ -325,7 +168,7 @@ class RemoteSession(_Searched, Session):
     def kill(self, **options: Any) -> None:
         with contextlib.suppress(SessionExited):  # gone already, perhaps by a first attempt
             self._forward(Session.kill, **options)
-        if self._closed:  # a new link has made it again
+        if self._closed:  # on a new link, that call has opened a far handle again
             self.close()
 
     def wait(self, timeout: float | None = None) -> ExitStatus:
@@ -346,13 +189,13 @@ def remote_class(cls: type, remote: type) -> Any:
     return remote if issubclass(remote, cls) else type(cls.__name__, (cls, remote), {})
 
 
-class _Stream(Proxy):
+class _Batched(Proxy):
     """Items that come in batches, since each request costs a round trip."""
 
-    def _bind(self, parent: Any, recipe: Any, mark: int = 0, key: str = "") -> Self:
+    def _bind(self, parent: Any, recipe: Any, progress: int = 0, key: str = "") -> Self:
         self._items: collections.deque[Any] = collections.deque()
         self._ended = False
-        return super()._bind(parent, recipe, mark, key)
+        return super()._bind(parent, recipe, progress, key)
 
     def _known_ready(self) -> bool:
         return bool(self._items) or self._ended
@@ -362,16 +205,21 @@ class _Stream(Proxy):
         deadline = Deadline(timeout)
 
         def request(delayed: bool) -> tuple[Any, ...]:
-            return (self._mark, _rest(deadline) if delayed else timeout), {}
+            return (self._progress, time_left(deadline) if delayed else timeout), {}
 
         if not self._items and not self._ended:
-            items, self._mark, self._ended = self._call(":take", request, Effect.CONSUMES, deadline)
-            self._items += items
+            try:
+                items, progress, ended = self._call(":take", request, Effect.NONE, deadline)
+                self._items, self._progress, self._ended = collections.deque(items), progress, ended
+            except BaseException as error:
+                if not isinstance(error, ZmxError):
+                    self._take_key()  # after Ctrl-C, the old object gives items that nobody gets
+                raise
         return self._items.popleft() if self._items else None
 
 
-@_forwarding
-class RemoteEvents(_Stream, Events):
+@forwarding
+class RemoteEvents(_Batched, Events):
     _kind = "events"
 
     def __next__(self) -> Event:
@@ -388,7 +236,7 @@ class RemoteEvents(_Stream, Events):
             raise
 
 
-class _Replay(_Stream):
+class _Replay(_Batched):
     _kind = "replay"
 
     def pairs(self, timeout: float | None) -> Iterator[Any]:
@@ -401,12 +249,12 @@ class _Replay(_Stream):
             yield pair
 
 
-class _JobBytes(_Stream):
+class _JobBytes(_Batched):
     _kind = "bytes"
 
 
-@_forwarding
-class RemoteJob(_Searched, Job):
+@forwarding
+class RemoteJob(_Expecting, Job):
     _kind = "job"
     id, command, _escapes = map(_from_recipe, ("id", "command", "escapes"))
     output = Job.output  # it decodes here, so half a character outlasts the link
@@ -416,4 +264,10 @@ class RemoteJob(_Searched, Job):
 
     def _pieces(self, offset: int, deadline: Deadline) -> Iterator[bytes]:
         pieces = _JobBytes()._bind(self, None, offset)
-        return iter(lambda: pieces._take(_rest(deadline)), None)
+        return iter(lambda: pieces._take(time_left(deadline)), None)
+
+
+#: The class for each kind of object that a reply can hold.
+ADOPTED: dict[str, type[Proxy]] = {
+    each._kind: each for each in (RemoteSession, RemoteJob, RemoteEvents)
+}

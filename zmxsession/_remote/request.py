@@ -43,7 +43,7 @@ class Request:
     def answer(self, *request: Any) -> None:
         try:
             reply = replies.seal(self._reply(*request))
-        except Exception as error:  # with no reply, the caller would ask again and again
+        except BaseException as error:  # with no reply, the caller would ask again and again
             reply = replies.seal(codec.pack(("raised", error, None, None)))
         with contextlib.suppress(OSError):  # the caller has gone
             self._channel.send(reply)
@@ -76,8 +76,8 @@ class Request:
         status = codec.pack(self._session and self._session.status)
         return "list", codec.pack(outcome), value, status, codec.pack(skipped)
 
-    def take(self, stream: Events | Take, mark: int, timeout: float | None) -> Any:
-        return (batches(stream.get) if isinstance(stream, Events) else stream)(mark, timeout)
+    def take(self, stream: Events | Take, progress: int, timeout: float | None) -> Any:
+        return (batches(stream.get) if isinstance(stream, Events) else stream)(progress, timeout)
 
     def expect(
         self, thing: Session | Job, pattern: Patterns, places: Any, timeout: float | None
@@ -124,9 +124,9 @@ class Request:
     def _pattern(self, source: Any, flags: int) -> re.Pattern[Any]:
         return re.compile(self._unpack(source), flags)
 
-    def _resolve(self, kind: str, key: str, parent: Any, recipe: Any, mark: int) -> Any:
+    def _resolve(self, kind: str, key: str, parent: Any, recipe: Any, progress: int) -> Any:
         parent = self._unpack(parent)
-        thing = self._objects.get(key, lambda: make(kind, parent, self._unpack(recipe), mark))
+        thing = self._objects.get(key, lambda: make(kind, parent, self._unpack(recipe), progress))
         if isinstance(thing, Session):
             self._session = self._session or thing
         return thing
@@ -149,13 +149,8 @@ class Request:
     def _pack(self, value: Any) -> Any:
         def special(part: Any) -> Any:
             if isinstance(part, Session | Job | Events):
-                kind, recipe, mark = describe(part)
-                return (
-                    "object",
-                    kind,
-                    self._objects.add(part),
-                    codec.pack((recipe, mark)),
-                )
+                kind, recipe, progress = describe(part)
+                return ("object", kind, self._objects.add(part), codec.pack((recipe, progress)))
             return None
 
         return codec.pack(value, special)

@@ -22,6 +22,7 @@ _SHOWN = 300  # how much of what ssh printed an error quotes
 _OPTIONS = (
     "-oClearAllForwardings=yes",
     "-oRemoteCommand=none",
+    "-oLogLevel=ERROR",  # the user's QUIET would hide why a login failed
     # On a silent network, nothing else ends an attach, or the ssh of a caller that was killed.
     "-oServerAliveInterval=15",
 )
@@ -82,7 +83,7 @@ class Destination:
 
     def terminal_command(self, *words: str) -> list[str]:
         """Run the far process on a terminal. A person is there, so ssh may prompt."""
-        return self._command(["-t", "-oEscapeChar=none", "-oLogLevel=ERROR"], words)
+        return self._command(["-t", "-oEscapeChar=none"], words)
 
     def _command(self, options: list[str], words: Sequence[str]) -> list[str]:
         home = "~/" * self.python.startswith("~/")

@@ -1,13 +1,13 @@
 """`attach` on another host: the person's terminal goes there through `ssh -t`."""
 
-import os
 import subprocess
 import sys
 from typing import Any
 
 import execnet
 
-from .._errors import InvalidArgument, ZmxError, ZmxUnavailable
+from .._attach import require_terminal
+from .._errors import ZmxError, ZmxUnavailable
 from .._zmx import Zmx
 from . import codec
 from .ssh import PROTOCOL, Destination
@@ -15,8 +15,7 @@ from .ssh import PROTOCOL, Destination
 
 def attach(destination: Destination, settings: Any, name: str, options: Any) -> None:
     """Run ssh on this terminal. The far end prints any failure there, and exits with its code."""
-    if not (os.isatty(0) and os.isatty(1)):
-        raise InvalidArgument("attaching needs a terminal: scripts can use `screen` and `send`")
+    require_terminal()
     # One word of letters and digits is text to every login shell, whatever the name holds.
     word = execnet.dumps(codec.pack((settings, name, options))).hex()
     try:

@@ -14,8 +14,8 @@ from .._errors import WaitTimeout, ZmxError
 from .._wait_any import Waiter, subject_of
 from . import codec
 from .call import Call, Effect
+from .forwarding import reference
 from .link import Host
-from .proxies import reference
 
 _TIME_IS_UP = -1  # the index of the check that ends a wait in which nothing became ready
 
