@@ -193,6 +193,13 @@ def test_a_slow_host_is_not_left_out_for_good(server, create, zmx_session):
     eventually(lambda: wait_any(things) == things)
 
 
+def test_wait_any_leaves_nothing_in_the_far_process(far, shell):
+    job = shell.start("true")
+    assert wait_any([job], 30) == [job]
+    left = "[each for each in __import__('gc').get_objects() if type(each).__name__ == 'Waiter']"
+    eventually(lambda: far.query(eval, f"len({left})") == 0)
+
+
 def test_wait_any_looks_where_expect_will(server, shell):
     things = [(shell, word) for word in ("skipped", "one", "two")]
     shell.run("echo skip''ped")

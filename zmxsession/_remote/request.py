@@ -47,6 +47,7 @@ class Request:
             reply = replies.seal(codec.pack(("raised", error, None, None)))
         with contextlib.suppress(OSError):  # the caller has gone
             self._channel.send(reply)
+            self._channel.close()  # or execnet keeps its callback, and all that this refers to
 
     def _reply(self, target: str, token: str | None, again: bool, packed: Any) -> Any:
         """Call a method, one of the calls below (`:name`), or a function (`module:name`).
