@@ -58,7 +58,7 @@ class ReceivedOutput(Ring):
         self.barriers.append((self.barrier_count, self.end + self.held))
 
     def stretch(self, offset: int) -> range:
-        """The unbroken run of offsets around this one, up to its gap or the present end."""
+        """The offsets around this one, from the gap before it to the next gap or the end."""
         index = bisect.bisect_left(self.gaps, offset)
         end = self.gaps[index] if index < len(self.gaps) else self.end
         return range(self.gaps[index - 1] + 1 if index else 0, end)

@@ -60,9 +60,9 @@ class Rescue:
             _log.debug("what was missed is a gap, since this handle never knew its position")
             return False
         if isinstance(following, Record):
-            stop = _last_position(following, life)
+            stop = _end_of(following, life)
         else:
-            stop = self._first_position(following, life)
+            stop = self._start_of(following, life)
         if stop is None:
             _log.debug("what was missed is a gap, since the recorder did not say where it ends")
             return False
@@ -84,7 +84,7 @@ class Rescue:
         self._transcript.release()
         return True
 
-    def _first_position(self, connection: Connection, life: Deadline) -> int | None:
+    def _start_of(self, connection: Connection, life: Deadline) -> int | None:
         """The position of a connection's first byte, by a barrier as in `alignment`."""
         patience, root = life.within(_RECORDER_WAIT), self._reader.root
         passed: list[Frame] = []
@@ -103,7 +103,7 @@ class Rescue:
         return int(reply["position"]) - places.pop() if len(places) == 1 else None
 
 
-def _last_position(ended: Record, life: Deadline) -> int | None:
+def _end_of(ended: Record, life: Deadline) -> int | None:
     for _ in Deadline(_RECORD_WAIT).polls():
         if life.expired:
             break

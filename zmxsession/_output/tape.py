@@ -2,7 +2,7 @@
 
 An *offset* is private to a handle. It is 0 at the first byte that the handle received, and negative
 before that. A *position* is the recorder's count, and so the same for everybody. The two differ by
-a *shift*, which is learned from the recorder, and anew after each gap.
+a *shift*, which is learned from the recorder for each *stretch*: the output between two gaps.
 
 Without a recorder, positions start from a large random number. They work in this handle, and
 anywhere else they are a gap.
@@ -50,14 +50,15 @@ class Tape:
         self._reader, self._store, self._received = reader, store, reader.output
         self.transcript = Transcript(store, reader.identity)
         self.wait_for_output = reader.wait_for_output
-        # By the first offset of each unbroken run.
+        # The shift of each stretch, by its first offset.
         self._shifts = {0: self.transcript.first} if created else {}
         self._generation: int | None = 0
-        self._checked = -math.inf
-        # The first offset of the last run whose shift was asked for, and for how long.
+        self._checked = -math.inf  # when the shift was last compared with the recorder's
+        # The first offset of the last stretch whose shift was asked for, and for how long.
         self._tried = (-1, Deadline(0))
-        self._unrecorded = UNRECORDED + int.from_bytes(os.urandom(6))
-        # The position of offset 0 for those who read the past, and the offset that follows it.
+        self._unrecorded = UNRECORDED + int.from_bytes(os.urandom(6))  # a stand-in for a shift
+        # Where the recorded past meets this handle's own output: the position there, which negative
+        # offsets count back from, and the offset at which reading goes on.
         self._junction: tuple[int, int] | None = None
 
     @property
@@ -65,7 +66,7 @@ class Tape:
         return self._received.end
 
     def read(self, offset: int, most: int) -> tuple[bytes | None, int]:
-        """Output from `offset` on, or None for a stretch that is lost; and the next offset."""
+        """Output from `offset` on, or None for output that is lost; and the next offset."""
         received = self._received
         with self._reader.lock:
             if offset >= received.start:
@@ -113,7 +114,7 @@ class Tape:
         return self.position_of(self.end)
 
     def position_of(self, offset: int) -> int:
-        """Waits a little for the recorder, if need be."""
+        """The position of an offset. This waits a little for the recorder, if need be."""
         if offset < 0:
             junction = self._junction
             return offset + junction[0] if junction and offset != _NOWHERE else UNRECORDED
@@ -210,6 +211,7 @@ class Tape:
                 self._shifts.setdefault(last.start, int(position) - last.stop)
 
     def _align(self, deadline: Deadline, *, if_stopped: bool = True) -> None:
+        """Learn the shift of the present stretch, unless it is known and still holds."""
         aligned = self._received.stretch(self.end).start in self._shifts
         if (generation := self.generation()) is None:  # no recorder, or the session has ended
             if not aligned and (
@@ -221,13 +223,14 @@ class Tape:
             self.await_recorder(deadline, if_stopped=if_stopped)
 
     def _shift(self, stretch: range) -> int | None:
+        """None if there is no recorder, or it has not said in time."""
         start, gaps = stretch.start, self._received.gaps
-        if gaps and gaps[-1] >= start:  # only the present run can be aligned
+        if gaps and gaps[-1] >= start:  # only the present stretch can be aligned
             return self._shifts.get(start)
         if start not in self._shifts and start != self._tried[0]:
             self._tried, self._checked = (start, Deadline(_PATIENCE)), -math.inf
         if time.monotonic() > self._checked + _RECHECK:
-            # Callers with short timeouts share the wait for a run's first shift.
+            # Callers with short timeouts share the wait for a stretch's first shift.
             is_first = start not in self._shifts and not self._tried[1].expired
             patience = self._tried[1] if is_first else Deadline(_GRACE)
             answered = self._wait_a_little(self._align, patience)

@@ -92,5 +92,5 @@ def _is_listening(takes_pastes: bool) -> bool:
     # A shell's editor takes Ctrl-V from the terminal at once, and may ask for pastes only later.
     if not takes_pastes and characters[termios.VLNEXT] == b"\x16":
         return True
-    program = processes.command_line(os.tcgetpgrp(0)).replace(" ", "\0").partition("\0")[0]
+    program = next(iter(processes.arguments(os.tcgetpgrp(0))), "")
     return os.path.basename(program).lstrip("-") not in _EDITING_SHELLS

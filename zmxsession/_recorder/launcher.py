@@ -20,26 +20,31 @@ _GO, _HELD = b"zmxsession\n", b"\x1b]7770;HELD\x07"
 _HEAD_START = 0.003  # seconds in which the program and its creator go ahead of our imports
 _PATIENCE = 300  # seconds; a forked copy of a dead creator can hold the gate open
 _IUTF8 = 0x4000  # the input mode for UTF-8, which termios lacks before Python 3.13
+_INPUT_MODES, _LOCAL_MODES = 0, 3  # places in the list of a terminal's attributes
 # Of the failures along PATH, the highest ranked is reported. Any other outranks these two.
 _FAILURE_RANKS = {NotADirectoryError: 0, FileNotFoundError: 1}
 
 
-def hold(gate: str, socket: str, early: _socket.socket, parent: int) -> None:
-    """Become the program once the creator says so. Returns only if that did not happen."""
+def hold(gate: str, socket: str, client: _socket.socket, parent: int) -> None:
+    """Become the program once the creator says so. Returns only if that did not happen.
+
+    `client` is the recorder's socket, which is connected here so that it misses no output. `parent`
+    is a pipe that takes the recorder's settings to it.
+    """
     posix.setpgid(0, 0)
     posix.tcsetpgrp(0, posix.getpid())
     modes = termios.tcgetattr(0)
-    modes[0] |= _IUTF8
+    modes[_INPUT_MODES] |= _IUTF8
     quiet = modes.copy()
-    quiet[3] &= ~(termios.ECHO | termios.ISIG)
+    quiet[_LOCAL_MODES] &= ~(termios.ECHO | termios.ISIG)
     termios.tcsetattr(0, termios.TCSANOW, quiet)
 
     orders = posix.open(gate + "-in", posix.O_RDONLY | posix.O_NONBLOCK)
     report(gate, b"%d %d %d %d" % (posix.getppid(), posix.getpid(), *termios.tcgetwinsize(0)))
-    # This is done while the creator sets the session up.
+    # Signals are reset while the creator sets the session up, when it costs no time.
     numbers = _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}
     ignored = {n for n in numbers if _signal.signal(n, _signal.SIG_DFL) == _signal.SIG_IGN}
-    ignored -= {_signal.SIGPIPE, _signal.SIGXFSZ}  # by Python
+    ignored -= {_signal.SIGPIPE, _signal.SIGXFSZ}  # Python ignores these, not the creator
     typed = b""
     while not typed.endswith(_GO):
         if select.select([0, orders], [], [], _PATIENCE)[0] != [0]:
@@ -56,14 +61,14 @@ def hold(gate: str, socket: str, early: _socket.socket, parent: int) -> None:
         command, (window, greeting, settings) = marshal.load(file)
     files, argv, environment, cwd, echo, keep_ignored = command
     fcntl.ioctl(0, termios.TIOCSWINSZ, window)
-    early.connect(socket)
-    early.sendall(greeting)
-    if not select.select([early], [], [], _PATIENCE)[0]:  # a reply proves that it gets output
+    client.connect(socket)
+    client.sendall(greeting)
+    if not select.select([client], [], [], _PATIENCE)[0]:  # a reply proves that it gets output
         return
     posix.write(parent, marshal.dumps(settings))
 
     if not echo:
-        modes[3] &= ~termios.ECHO
+        modes[_LOCAL_MODES] &= ~termios.ECHO
     termios.tcsetattr(0, termios.TCSANOW, modes)
     for number in ignored if keep_ignored else ():
         _signal.signal(number, _signal.SIG_IGN)
@@ -79,14 +84,14 @@ def hold(gate: str, socket: str, early: _socket.socket, parent: int) -> None:
     raise max(failures, key=lambda error: _FAILURE_RANKS.get(type(error), 2))
 
 
-def start(gate: str, socket: str, early: _socket.socket) -> tuple[int, object]:
+def start(gate: str, socket: str, client: _socket.socket) -> tuple[int, object]:
     """Fork the program. Returns its PID and, if it was executed, the recorder's settings."""
     failed, failing = posix.pipe()
     program = posix.fork()
     if program == 0:
         number = -1
         try:
-            hold(gate, socket, early, failing)
+            hold(gate, socket, client, failing)
         except OSError as error:
             number = error.errno or number
         finally:
@@ -120,12 +125,12 @@ def main(gate: str, socket: str, _tag: str) -> None:
     _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
     # These must be there before any handle can look for the recorder. See mailbox.py.
     stem, root = gate.rpartition(".")[0], posix.getpid()
-    presence = posix.open(f"{stem}.recorder-{root}", posix.O_RDWR | posix.O_CREAT, 0o600)
-    fcntl.flock(presence, fcntl.LOCK_EX)
+    state_file = posix.open(f"{stem}.recorder-{root}", posix.O_RDWR | posix.O_CREAT, 0o600)
+    fcntl.flock(state_file, fcntl.LOCK_EX)
     posix.mkfifo(f"{stem}.requests-{root}", 0o600)
     requests = posix.open(f"{stem}.requests-{root}", posix.O_RDWR | posix.O_NONBLOCK)
-    early = _socket.socket(_socket.AF_UNIX)
-    program, settings = start(gate, socket, early)
+    client = _socket.socket(_socket.AF_UNIX)
+    program, settings = start(gate, socket, client)
     posix.chdir("/")
     select.select([], [], [], _HEAD_START)
 
@@ -133,6 +138,6 @@ def main(gate: str, socket: str, _tag: str) -> None:
     from zmxsession._recorder.supervisor import supervise
 
     try:
-        supervise(socket, program, (early.detach(), presence, requests), settings)
+        supervise(socket, program, (client.detach(), state_file, requests), settings)
     finally:
         posix._exit(0)  # a traceback would land on the person's screen

@@ -23,13 +23,13 @@ _PROBE_WAIT = 1.0  # for a daemon that has just replied
 class Link:
     """Hands on output and replies in their order, and connects again when it is dropped.
 
-    The launcher has sent the greeting on `connection`. `presence` is locked while it is connected.
+    The launcher has greeted the daemon on `connection`. `state_file` is locked while connected.
     """
 
-    def __init__(self, store: Store, connection: Connection, presence: FileIO) -> None:
+    def __init__(self, store: Store, connection: Connection, state_file: FileIO) -> None:
         for_ever = Deadline(None)  # the launcher has seen the first reply arrive
         self._store = store
-        self._presence = presence
+        self._state_file = state_file
         self._asked: deque[tuple[tuple[Frame, ...], OnReply]] = deque()
         self.dialect = connection.dialect
         self.labels = labels.decode(connection.take(Tag.LABEL_DATA, for_ever, unknown_is_fine=True))
@@ -85,7 +85,7 @@ class Link:
         assert self.connection
         self.connection.close()
         self.connection = None
-        fcntl.flock(self._presence, fcntl.LOCK_UN)
+        fcntl.flock(self._state_file, fcntl.LOCK_UN)
         try:
             self.connection = locate.rejoin(self._store, self.identity, Deadline(None))
         except SessionNotFound as error:
@@ -93,7 +93,7 @@ class Link:
             return
         finally:
             with contextlib.suppress(OSError):
-                fcntl.flock(self._presence, fcntl.LOCK_EX)
+                fcntl.flock(self._state_file, fcntl.LOCK_EX)
         unanswered, self._asked = self._asked, deque()
         on_gap()
         for outgoing, then in unanswered:

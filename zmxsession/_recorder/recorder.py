@@ -31,7 +31,10 @@ _ANSWER_RETRY = 0.01  # between looks at whether the waiting answers are wanted
 
 
 class Recorder:
-    """`requests` and `signals` are descriptors that wake it; `presence` holds its generation."""
+    """`requests` and `signals` are descriptors that wake it.
+
+    `state_file` is `NAME.recorder-ROOT`, which holds the generation and becomes the exit record.
+    """
 
     def __init__(
         self,
@@ -41,27 +44,26 @@ class Recorder:
         *,
         size: tuple[int, int],
         keep: int,
-        presence: FileIO,
+        state_file: FileIO,
         requests: int,
         signals: int,
     ) -> None:
         self._store = store
         self._link = link
         self._answers = answers
-        self._presence = presence
+        self._state_file = state_file
         self._requests = requests
         self._signals = signals
         self._generation = 0
         self._has_output = False  # whether the last step took any
         self._checking = False  # whether the screen is being compared with the daemon's
         self._deciding = False  # whether the daemon is being asked who else is connected
-        self._answering = False
+        self._answering = False  # whether answers are about to be sent, or on their way
         self._ending: bytes | None = None  # output that is held while the exit marker is awaited
         #: Whether the exit marker has come back. Nothing after it is recorded.
         self.over = False
-        #: What the handles that ask are told once it is over.
-        self.last_words: bytes | None = None
-        self._unserved: list[str] = []
+        self._final_reply: bytes | None = None  # for every request, once the record is complete
+        self._unserved: list[str] = []  # the tokens of the requests that wait for that
         self.size = size
         self.replica = Replica(size, answers.note)
         self.jobs = Jobs(keep)
@@ -116,20 +118,21 @@ class Recorder:
         if not self.over:
             self.over = True
             self._record(self._ending or b"")
-        return self.replica.save() | {"screen": self.replica.emulator.as_vt()}  # slower, and truer
+        # `as_vt` takes longer than what `save` gives as the screen, but leaves less detail out.
+        return self.replica.save() | {"screen": self.replica.emulator.as_vt()}
 
-    def say_last_words(self, encoded: bytes) -> None:
-        self.last_words = encoded
+    def set_final_reply(self, encoded: bytes) -> None:
+        self._final_reply = encoded
         for token in self._unserved:
             mailbox.reply(self._store, token, encoded)
 
     def _restore_files(self) -> None:
-        """A cleaner of temporary files may remove the future exit record, or the FIFO."""
+        """A cleaner of temporary files may remove the state file, or the FIFO for requests."""
         with contextlib.suppress(OSError):
-            if is_removed(self._presence.fileno()):
+            if is_removed(self._state_file.fileno()):
                 with self._store.open(mailbox.recorder_kind(self._link.root)) as file:
                     fcntl.flock(file, fcntl.LOCK_EX)
-                    os.dup2(file.fileno(), self._presence.fileno())
+                    os.dup2(file.fileno(), self._state_file.fileno())
                 self._next_generation()
             if is_removed(self._requests):
                 mailbox.listen_again(self._store, self._link.root, self._requests)
@@ -141,6 +144,7 @@ class Recorder:
         self._link.ask(PING, then=lambda _: setattr(self._answers, "muted", False))
 
     def _take(self, data: bytes) -> None:
+        """Record output, up to the exit marker."""
         if self.over or not data:
             return
         self._has_output = True
@@ -186,6 +190,8 @@ class Recorder:
             self._check_screen(missed_output=True)
 
     def _check_screen(self, *, missed_output: bool) -> None:
+        """Ask for the daemon's screen, and take it in place of ours if it is the better one."""
+
         def compare(vt: bytes) -> None:
             self._checking = False
             self._follow_size()
@@ -202,13 +208,13 @@ class Recorder:
     def _next_generation(self) -> None:
         self._generation += 1
         if self._ending is None:  # else the file has become the exit record
-            mailbox.set_generation(self._presence, self._generation)
+            mailbox.set_generation(self._state_file, self._generation)
 
     def _serve(self, token: str, *words: str) -> None:
         if not token.isalnum():
             return
-        if self.last_words is not None:
-            mailbox.reply(self._store, token, self.last_words)
+        if self._final_reply is not None:
+            mailbox.reply(self._store, token, self._final_reply)
         elif self._ending is not None:
             self._unserved.append(token)
         else:

@@ -68,18 +68,18 @@ class Supervisor:
         library: str | None,
         always_answers: bool,
     ) -> None:
-        early, presence, requests = descriptors
+        client, state_file, requests = descriptors
         ghostty.load(library)
         signals, waker = os.pipe()
         os.set_blocking(waker, False)
         signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
         self._store, self._child, self._keep, self._linger = store, child, keep, linger
-        self._presence = FileIO(presence, "r+", closefd=False)
-        connection = Connection(store.socket, Dialect(dialect), socket.socket(fileno=early))
-        self._link = Link(store, connection, self._presence)
+        self._state_file = FileIO(state_file, "r+", closefd=False)
+        connection = Connection(store.socket, Dialect(dialect), socket.socket(fileno=client))
+        self._link = Link(store, connection, self._state_file)
         self._recorder = Recorder(
             store, self._link, Answers(always_answers), size=size, keep=keep,
-            presence=self._presence, requests=requests, signals=signals,
+            state_file=self._state_file, requests=requests, signals=signals,
         )  # fmt: skip
         # This tells the recorder that it has been stopped.
         signal.signal(signal.SIGCONT, lambda *_: None)
@@ -97,7 +97,7 @@ class Supervisor:
                 self._record_crash()
             elif found is not None and not child.hung_up:
                 self._record_end(found)
-                self._see_handles_out(linger)
+                self._wait_for_handles(linger)
         child.hang_up()
 
     def _record_crash(self) -> None:
@@ -132,10 +132,10 @@ class Supervisor:
             labels=encoded_labels,
         )
         try:
-            record.publish(self._store, self._presence, mailbox.recorder_kind(root), first)
+            record.publish(self._store, self._state_file, mailbox.recorder_kind(root), first)
         except OSError:  # the labels have outgrown the space that was reserved
             recorder.writer.discard()
-            record.publish(self._store, self._presence, mailbox.recorder_kind(root), first)
+            record.publish(self._store, self._state_file, mailbox.recorder_kind(root), first)
 
     def _complete(self, history: bytes) -> None:
         """Append the rest to the record. Connected handles can ask for what is not stored."""
@@ -144,12 +144,12 @@ class Supervisor:
         position, history = fields.encode(position=writer.position), record.pack(vt=history)
         jobs = record.pack(**recorder.jobs.tell_all(writer.position))  # these hold no output
         with contextlib.suppress(OSError):
-            self._presence.write(position + jobs)
+            self._state_file.write(position + jobs)
             for part in (screen, history):
                 if self._keep and writer.has_room(len(part)):
-                    self._presence.write(part)
-        unlock(self._presence)
-        recorder.say_last_words(position + jobs + screen + history)
+                    self._state_file.write(part)
+        unlock(self._state_file)
+        recorder.set_final_reply(position + jobs + screen + history)
 
     def _mark_end(self) -> None:
         """Print the exit marker, and record until the daemon has passed it on."""
@@ -168,7 +168,7 @@ class Supervisor:
             while not recorder.over and self._link.connection and not attempt.expired:
                 recorder.step(attempt.left)
 
-    def _see_handles_out(self, linger: Deadline) -> None:
+    def _wait_for_handles(self, linger: Deadline) -> None:
         drain = Deadline(max(_DRAIN, linger.left))
         while not self._child.hung_up:
             if self._recorder.writer.pack_one():
