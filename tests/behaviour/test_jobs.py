@@ -118,6 +118,15 @@ def test_a_job_is_collected_after_its_process_has_gone(zmx, script, connect, tmp
     assert ended.job().wait() == later
 
 
+def test_a_handle_that_is_closed_as_it_looks_does_not_deny_the_job(shell, connect, monkeypatch):
+    shell.start("read x")
+    other = connect(shell.name)
+    catch_up = other._marks._catch_up
+    monkeypatch.setattr(other._marks, "_catch_up", lambda: other.close() or catch_up())
+    with pytest.raises(ConnectionError, match="closed"):
+        other.job()
+
+
 def test_there_may_be_no_such_job(shell):
     assert shell.job() is None
     shell.run("true")

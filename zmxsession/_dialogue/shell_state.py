@@ -105,6 +105,8 @@ class ShellMarks:
                 self._reader.ping(deadline)
         with self._lock:
             self._catch_up()
+            with contextlib.suppress(SessionExited):
+                self._reader.check()  # a handle that was closed meanwhile has not caught up
             if id is None and self._jobs:
                 return next(reversed(self._jobs.values()))
             return self._jobs.get(id or "") or _unpack(search(told[2] if told else b"", id))
