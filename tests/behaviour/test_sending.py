@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import contents_of, eventually, wire
-from harness.calls import AMPLE
+from harness.calls import AMPLE, refused
 from harness.programs import BASH, NAPS, python, raw
 from zmxsession import DeliveryUnknown, InputRefused, InvalidArgument
 from zmxsession._deadline import Deadline
@@ -286,8 +286,8 @@ def test_a_line_is_counted_from_where_a_failed_input_stopped(start):
     session.echo = False
     with pytest.raises(DeliveryUnknown) as caught:
         session.send(("a" * 999 + "\r") * 500, timeout=AMPLE)
-    with pytest.raises(InputRefused, match=f"{caught.value.acknowledged % 1000} are already typed"):
-        session.sendline("b" * LINE_LIMIT, timeout=0.1)
+    typed = caught.value.acknowledged % 1000
+    refused(f"({typed} are already typed", session.sendline, "b" * LINE_LIMIT)
 
 
 def test_lines_are_counted_where_cr_does_not_end_them(start):
