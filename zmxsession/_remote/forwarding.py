@@ -67,14 +67,7 @@ class Proxy:
 
     def _reference(self) -> tuple[Any, ...]:
         parent = self._parent and self._parent._reference()
-        return (
-            "reference",
-            self._kind,
-            self._key,
-            parent,
-            codec.pack(self._recipe),
-            self._progress,
-        )
+        return "reference", self._kind, self._key, parent, codec.pack(self._recipe), self._progress
 
     def _known_ready(self) -> bool:
         """Whether `wait_any` need not ask the far host."""
