@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import itertools
+import logging
 import os
 import resource
 import sys
@@ -265,6 +266,13 @@ def test_ctrl_c_at_any_moment_of_a_send_leaves_the_lock_free(recorded):
     assert set(so_far().split(b"\r")) == {b"x", b""}
     tracebacks.clear()
     gc.collect()
+
+
+def test_a_handle_does_not_need_the_lock_of_logging(zmx_session):
+    session = zmx_session(["sh", "-c", "read line; exit 3"])
+    with logging._lock:  # as Ctrl-C can leave it
+        session.sendline()
+        assert session.wait(10).code == 3
 
 
 def test_a_fork_during_create_does_not_hold_the_program_back(script):
