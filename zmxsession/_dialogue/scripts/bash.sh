@@ -10,11 +10,11 @@
 # Standard input is the terminal even after `exec >log`.
 _zs_mark() { builtin printf '\033]7770;1;%s;%s;%s;%s\a' "$1" "$_zs_shell" "$_zs_job" "${2-}" >&0; }
 
-# Says what the key b or c does at the next prompt.
+# Says what a private key does. A third argument names vi's keymap, if it is not the present one.
+# `bind` searches the whole keymap that it is given, so emacs mode gives it the small one of Ctrl-X.
 _zs_then() {
-  local map=emacs
-  [[ -o vi ]] && map=vi-insert
-  builtin bind -m "$map" '"\C-x\C-]'"$1"'": "'"$2"'"'
+  [[ -o vi ]] || { builtin bind -m emacs-ctlx "\"\C-]$1\": \"$2\""; return; }
+  builtin bind ${3+"-m$3"} "\"\C-x\C-]$1\": \"$2\""
 }
 
 # Bound to Ctrl-^. What a person types meanwhile is kept in `keys`, and replayed behind the job.
@@ -27,12 +27,12 @@ _zs_take() {
     [[ $line == *$'\n'* ]] && line="{ $line"$'\n}'
     _zs_put
     next+='\C-x\C-]a\C-x\C-]b' _zs_intact=
-    _zs_then b '\C-x\C-_\C-x\C-]c'
+    _zs_then b '\C-x\C-_\C-x\C-]c' vi-insert
     # With standard error elsewhere, neither the line nor PS0 is shown.
     [[ -t 9 ]] || _zs_mark S
   fi
-  [[ ${keys//$'\036'} ]] && _zs_quote "${keys//$'\036'}" keys
-  builtin bind '"\C-x\C-]n": "'"$next"'"'
+  [[ $keys && ${keys//$'\036'} ]] && _zs_quote "${keys//$'\036'}" keys
+  _zs_then n "$next"
 }
 
 # After Ctrl-C in _zs_take the macro goes on, and the key n must not type its old text again.
@@ -45,13 +45,10 @@ _zs_disarm() {
 # Reads a job's pieces, and fails unless it gets them all.
 _zs_read() {
   local piece id= text= flags=
-  _zs_mark L
-  while _zs_piece; do
-    [[ $piece == *'#7770:'* ]] || { keys+=$piece$'\025'; continue; }
-    keys+=${piece%%'#7770:'*} piece=${piece#*'#7770:'}
+  while _zs_mark L; _zs_piece; do
     [[ $id == "${piece::12}" ]] || id=${piece::12} text=
     text+=${piece:23}
-    [[ ${piece:13:1} == + ]] && _zs_mark L && continue
+    [[ ${piece:13:1} == + ]] && continue
     [[ $id != "$_zs_last" && ${#text} -eq 10#${piece:15:7} ]] || return 1
     _zs_job=$id _zs_last=$id
     builtin printf -v _zs_command %b "$text"
@@ -59,11 +56,19 @@ _zs_read() {
     _zs_mark A "$flags;$text"
     return 0
   done
-  keys+=$piece
   return 1
 }
 
-_zs_piece() { piece=; IFS= builtin read -r -t 2 -d $'\025' piece; }
+# A piece arrives whole, so only its start is read with a time limit, which slows `read` down.
+_zs_piece() {
+  until [[ $keys == *'#7770:' ]]; do
+    piece=
+    IFS= builtin read -r -t 2 -d : piece || { keys+=$piece; return 1; }
+    keys+=$piece:
+  done
+  keys=${keys%'#7770:'}
+  IFS= builtin read -r -d $'\025' piece
+}
 
 # Puts `line` in place of the draft. bash would ask for the rest of an unfinished command, and go
 # on after a malformed line, so those are left to eval.
@@ -102,8 +107,7 @@ _zs_quote() {
 
 # Turns off the history, its expansion and the pagers.
 _zs_lend() {
-  _zs_ignore=${HISTIGNORE-} _zs_chars=${histchars-'!^#'} HISTIGNORE='**?' histchars=
-  _zs_pagers=()
+  _zs_ignore=${HISTIGNORE-} _zs_chars=${histchars-'!^#'} HISTIGNORE='**?' histchars= _zs_pagers=()
   local name
   for name in @PAGERS@ @SET_PAGERS@; do
     _zs_pagers+=("$name${!name+=${!name}}")
@@ -151,7 +155,7 @@ _zs_hook() {
     _zs_rehook
   elif [[ $_zs_ended ]]; then
     _zs_ended= _zs_intact=1
-    [[ $_zs_draft ]] || _zs_then b "$_zs_yank"
+    [[ $_zs_draft ]] || _zs_then b "$_zs_yank" vi-insert
   fi
   [[ ${PS1-} == *"$_zs_r" && ${PS0-} == *"$_zs_s" && ${PS2-} == *"$_zs_c" ]] || _zs_reprompt
   [[ $_zs_armed ]] && _zs_disarm
@@ -179,7 +183,7 @@ _zs_after() {
   local code=$?
   [[ $_zs_job && ${PROMPT_COMMAND-} != "$_zs_first"* ]] && _zs_end E "$code"
   _zs_erase
-  _zs_then c ''
+  _zs_then c '' vi-insert
   if [[ $_zs_job ]]; then
     # This is the prompt of a `read` in the job, so the draft must wait for the next job's end.
     _zs_kept=$_zs_draft
@@ -187,7 +191,7 @@ _zs_after() {
     # A blank line makes bash take up the mended prompts.
     _zs_hook
     _zs_intact=1
-    _zs_then c '\C-x\C-]a\C-x\C-]b'
+    _zs_then c '\C-x\C-]a\C-x\C-]b' vi-insert
   elif [[ $_zs_draft ]]; then
     READLINE_LINE=$_zs_draft READLINE_POINT=$_zs_point _zs_draft=
   fi
@@ -211,9 +215,9 @@ if ((_zs < 404)); then
   _zs_modes=$(stty -g)
   _zs_piece() {
     local key
-    piece= _zs_reading=1
-    while [[ $piece != *'#7770:' ]] && IFS= builtin read -r -t 2 -d '' -n 1 key; do piece+=$key; done
-    [[ $piece == *'#7770:' ]] && IFS= builtin read -r -t 2 -d $'\025' key && piece+=$key
+    _zs_reading=1
+    while [[ $keys != *'#7770:' ]] && IFS= builtin read -r -t 2 -d '' -n 1 key; do keys+=$key; done
+    [[ $keys == *'#7770:' ]] && keys=${keys%'#7770:'} && IFS= builtin read -r -t 2 -d $'\025' piece
     key=$? _zs_reading=
     return "$key"
   }
