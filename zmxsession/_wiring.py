@@ -129,15 +129,7 @@ class Wiring:
     def _front(self) -> Front:
         from ._dialogue.front import Front
 
-        return Front(
-            self._reader,
-            self._tape,
-            self._device,
-            self._poller,
-            self._sender,
-            self._marks,
-            self._pid,
-        )
+        return Front(self._reader, self._device, self._poller, self._sender, self._marks, self._pid)
 
     @_part
     def _shell(self) -> Shell:

@@ -8,7 +8,7 @@ import functools
 import math
 import re
 import time
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
 import attrs
 
@@ -22,13 +22,11 @@ from .._input.ledger import Ledger
 from .._input.sender import Sender
 from .._input.turn import Turn
 from .._log import logger
-from .._output import escapes
 from .._output.reader import Reader
-from .._output.tape import Tape
 from .._screen.poller import Poller
 from .drafts import Drafts, is_ours
 from .line import read_line
-from .shell_state import ShellMarks, ShellState, Stage
+from .shell_state import ShellMarks, ShellState
 from .view import View
 
 _log = logger(__name__)
@@ -38,7 +36,6 @@ _LOOK_WAIT = 1.0  # for the daemon's answers in one look, however little of the 
 _ROUND_TRIP = 0.25  # how long another handle's input may be on its way behind a relay
 _LONGEST_DRAFT = 64 << 10  # of output, with all that an editor draws while it is typed
 _TAKES_SCREEN = re.compile(rb"\x1b\[\?[\d;]*(47|1049)[\d;]*h")
-_MODE_SWITCHES = 64  # bytes that an editor may print behind its prompt
 
 
 class Front:
@@ -47,7 +44,6 @@ class Front:
     def __init__(
         self,
         reader: Reader,
-        tape: Tape,
         device: Device,
         poller: Poller,
         sender: Sender,
@@ -55,7 +51,7 @@ class Front:
         program: int,
     ) -> None:
         self._reader, self._device, self._poller, self._sender = reader, device, poller, sender
-        self._tape, self._marks, self._program = tape, marks, program
+        self._marks, self._program = marks, program
         self.drafts = Drafts(reader, device, poller)
         self._lock = Lock()
         self._last: View | None = None
@@ -107,7 +103,7 @@ class Front:
         """
         endless = deadline.timeout == math.inf and not turn.touched
         limit = Deadline(TIMEOUT) if endless else deadline
-        pause = _FIRST_PAUSE
+        waits = pauses()
         while True:
             view = self.look(limit, prompts)
             if view.ready and turn.ledger.draft_lines and not turn.touched:
@@ -121,8 +117,7 @@ class Front:
                 return view
             if limit.expired:
                 raise self.refusal(view, limit)
-            turn.stand_aside(functools.partial(self._pause, limit.within(pause)), limit)
-            pause = min(pause * 1.5, _LONGEST_PAUSE)
+            turn.stand_aside(functools.partial(self._pause, limit.within(next(waits))), limit)
 
     def refusal(self, view: View, deadline: Deadline) -> InputRefused:
         if view.is_no_shell and view.empty and not view.full_screen:
@@ -214,24 +209,12 @@ class Front:
 
     def _ends_with_prompt(self, shell: ShellState) -> bool:
         """Whether no text has followed the mark with which bash and sh end their prompts."""
-        if shell.kind in ("zsh", "fish"):
-            return False
-        after = self._since_prompt(shell, _MODE_SWITCHES)
-        return after is not None and not escapes.strip(after)
+        return shell.kind not in ("zsh", "fish") and self._marks.is_bare_prompt(shell)
 
     def _was_left_behind(self, shell: ShellState) -> bool:
         """Whether the screen's modes are older than the prompt, as after an editor was killed."""
-        after = self._since_prompt(shell, _LONGEST_DRAFT)
+        after = self._marks.since_prompt(shell, _LONGEST_DRAFT)
         return after is not None and not _TAKES_SCREEN.search(after)
-
-    def _since_prompt(self, shell: ShellState, most: int) -> bytes | None:
-        """The output since a shell marked its prompt; None if it is lost, or over `most` bytes."""
-        end = self._tape.end
-        size = end - shell.offset
-        if shell.stage is not Stage.READY or size > most:
-            return None
-        after = self._tape.before(end, size)[0] if size else b""
-        return after if len(after) == size else None
 
     def _pause(self, period: Deadline) -> None:
         self._reader.wait(lambda: self._reader.over, period)
@@ -239,6 +222,14 @@ class Front:
     def _take_back(self, turn: Turn, view: View, deadline: Deadline) -> None:
         self.drafts.erase_abandoned(turn, view, deadline)
         self.answered(turn)
+
+
+def pauses() -> Iterator[float]:
+    """The seconds between looks at a program that is not ready, which grow."""
+    pause = _FIRST_PAUSE
+    while True:
+        yield pause
+        pause = min(pause * 1.5, _LONGEST_PAUSE)
 
 
 def _likeness(view: View) -> tuple[object, ...]:

@@ -7,11 +7,11 @@ do the command's pieces follow. The shell runs it once it has them all.
 
 import contextlib
 import contextvars
+import enum
 import math
 import os
 import re
 import time
-from collections.abc import Callable
 
 import attrs
 
@@ -21,14 +21,13 @@ from .._host import processes
 from .._host.device import Device
 from .._input.sender import Sender
 from .._log import logger
-from .._output import escapes
 from .._output.reader import Reader
 from .._output.tape import Tape
 from .._protocol.marks import JobRecord
 from .._screen.poller import Poller
 from . import pieces
 from .exclusion import DialogueLock
-from .front import Front
+from .front import Front, pauses
 from .shell_state import ShellMarks, ShellState, Stage
 from .view import View
 
@@ -43,12 +42,18 @@ _ANSWER = 1.0  # for a shell to answer a knock, and for a piece that is on its w
 _ABANDONED = 0.5  # a shell that has listened for so long was left by a caller who died
 _SET_UP = 10.0  # at most, for a shell to run its set-up line and script
 QUIET = 0.05  # of silence, before asking whether a job's shell has been replaced
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.05
 _UNANSWERED = 2  # knocks at one prompt, after which there are no more
 _LEAVES = re.compile(rb"(^|[;\n]|&&)\s*(exec +[^\s<>\d].*|exit( +\d+)?|logout)\s*\Z")
 _TAIL = 1000  # bytes at the end of the output or of a command that are looked at
 _QUESTION = re.compile(r"[:?] *$")
 _KNOCKED_BY_PIECES = ("bash", "oldbash", "zsh")
+
+
+class _Step(enum.Enum):
+    WAIT = enum.auto()
+    KNOCK = enum.auto()
+    SET_UP = enum.auto()
+    TAKE_BACK = enum.auto()  # erase the draft, if an earlier call left it
 
 
 class Shell:
@@ -76,27 +81,12 @@ class Shell:
         if token and token_is_used.get() and (job := self._take_up(token, deadline)):
             return job
         offer = _Offer(token or os.urandom(6).hex(), command)
-        limit, pause = None, _FIRST_PAUSE
-        while True:
-            over, state = self.reader.over, self.marks.state()
-            if offer.sent and (job := self.marks.seen(offer.id)):
+        try:
+            return self._offer(offer, deadline)
+        except SessionExited:
+            if job := self._accepted(offer):  # it may be the command that ended the session
                 return job
-            if over:
-                self.reader.check()
-            if state.job:
-                self._await_earlier(state.job, deadline)
-                limit, pause = None, _FIRST_PAUSE
-                continue
-            limit = limit or (Deadline(TIMEOUT) if deadline.timeout == math.inf else deadline)
-            with self._dialogue.file() as file, self._dialogue.hold(file, deadline):
-                if job := self._try(offer, limit):
-                    return job
-            # However short the timeout, a shell that is about to show its prompt gets to do so.
-            coming = self.marks.stage() in (Stage.PROMPTING, Stage.READY) and not offer.began
-            if time.monotonic() >= limit.at + _ANSWER * coming:
-                raise self._refusal(offer, limit)
-            self._await_mark(state, Deadline(pause))
-            pause = min(pause * 1.5, _LONGEST_PAUSE)
+            raise
 
     def _take_up(self, token: str, deadline: Deadline) -> JobRecord | None:
         """The job with this id, or None if it is known never to have started."""
@@ -112,7 +102,7 @@ class Shell:
 
     def await_start(self, job: JobRecord, deadline: Deadline) -> None:
         """Until the shell's editor has let go of the terminal, keys are not the command's."""
-        self._await(lambda now: job.start is not None or now.job is not job, deadline)
+        self.marks.await_state(lambda now: job.start is not None or now.job is not job, deadline)
 
     def await_output(self, job: JobRecord, offset: int, deadline: Deadline) -> None:
         """Wait for output past `offset`, or for the session's end, which is no error here."""
@@ -172,90 +162,130 @@ class Shell:
                 )
             self.await_output(job, end, deadline)
 
-    def _try(self, offer: "_Offer", limit: Deadline) -> JobRecord | None:
+    def _offer(self, offer: "_Offer", deadline: Deadline) -> JobRecord:
+        """Try again and again, and let other handles have the shell in between."""
+        limit, waits = None, pauses()
+        while not (job := self._accepted(offer)):
+            self.reader.check()
+            if (state := self.marks.state()).job:
+                if state.job is not self._accepted(offer):
+                    self._await_earlier(state.job, deadline)
+                limit, waits = None, pauses()
+                continue
+            limit = limit or (Deadline(TIMEOUT) if deadline.timeout == math.inf else deadline)
+            with self._dialogue.file() as file, self._dialogue.hold(file, deadline):
+                self._try(offer, limit)
+            if job := self._accepted(offer):
+                break
+            # However short the timeout, a shell that is about to show its prompt gets to do so.
+            coming = self.marks.stage() in (Stage.PROMPTING, Stage.READY) and not offer.began
+            if time.monotonic() >= limit.at + _ANSWER * coming:
+                raise self._refusal(offer, limit)
+            self.marks.await_change(state, Deadline(next(waits)))
+        return job
+
+    def _accepted(self, offer: "_Offer") -> JobRecord | None:
+        return self.marks.seen(offer.id) if offer.sent else None
+
+    def _try(self, offer: "_Offer", limit: Deadline) -> None:
         """Take the next step that the state of the shell allows, if there is one."""
         state = self.marks.state()
         if state.stage is Stage.LISTENING:
-            if self._await_mark(state, limit.within(_ABANDONED)) != state or state.greeting:
-                return None
-            if limit.expired or self._is_covered(state, self.front.look(limit)):
-                return None
-            return self._hand_over(offer, state, limit)
+            if self._is_abandoned(state, limit):
+                self._hand_over(offer, state, limit)
+            return
         if state.stage is Stage.PROMPTING:
-            state = self._await_mark(state, Deadline(QUIET))
+            state = self.marks.await_change(state, Deadline(QUIET))
         if state.stage in (Stage.JOB, Stage.LISTENING, Stage.CONTINUING):
-            return None
+            return
         if state != offer.knocked_at:
             offer.knocked_at, offer.unanswered = state, 0
-        if state.stage is Stage.READY and not offer.unanswered and self._is_untouched(state):
-            if self._needs_no_knock(offer, state):
-                (piece,) = pieces.of_job(state.kind, offer.id, offer.command)
-                if self._type(piece, limit, if_settled=True):
-                    offer.began = offer.sent = True
-                    return self._await_job(offer, self._await_mark(state, Deadline(_ANSWER)), limit)
-            elif self._type(pieces.knock(state.kind), limit, if_settled=True):
-                return self._await_answer(offer, limit)
-        return self._look_and_try(offer, state, limit)
 
-    def _look_and_try(
-        self, offer: "_Offer", state: ShellState, limit: Deadline
-    ) -> JobRecord | None:
+        # At a prompt with nothing behind it, the marks say all, and the screen needs no look.
+        if not offer.unanswered and self.marks.is_bare_prompt(state):
+            begin = self._send_whole if self._needs_no_knock(offer, state) else self._knock
+            if begin(offer, state, limit):
+                return
+
         view = self.front.look(limit)
         if view.is_no_shell:
             raise self.front.refusal(view, limit)
-        if not view.ready or self.marks.state() != state:
-            return None
-        if not offer.unanswered and self._only_output_followed(state, view):
-            knocked = self._type(pieces.knock(state.kind), limit, if_settled=True)
-            return self._await_answer(offer, limit) if knocked else None
-        is_set_up = state.stage is Stage.READY
-        if is_set_up and offer.unanswered >= _UNANSWERED:
+        if view.ready and self.marks.state() == state:
+            match self._choose(state, view, offer.unanswered):
+                case _Step.KNOCK:
+                    self._knock(offer, state, limit)
+                case _Step.SET_UP:
+                    self._set_up(view, None, limit)
+                case _Step.TAKE_BACK:
+                    self.front.take_back(limit)
+
+    def _choose(self, state: ShellState, view: View, unanswered: int) -> _Step:
+        """What to do about a program that is ready for a line, after so many unanswered knocks."""
+        if not unanswered and self._only_output_followed(state, view):
+            return _Step.KNOCK
+        if state.stage is Stage.READY:
+            if unanswered < _UNANSWERED:
+                if self._is_covered(state, view):
+                    return _Step.WAIT
+                sets_draft_aside = state.kind != "sh"
+                return _Step.KNOCK if view.empty or sets_draft_aside else _Step.TAKE_BACK
             if not view.relayed:
-                return None
+                return _Step.WAIT
             # Behind ssh, a nested shell can leave without a mark.
-            is_set_up, view = False, attrs.evolve(view, stage=Stage.BUSY)
-        if not view.shell or (is_set_up and self._is_covered(state, view)):
-            return None
+            view = attrs.evolve(view, stage=Stage.BUSY)
         # A shell that has printed no mark since a person's Enter is in `read`, or was replaced.
-        is_asking = not is_set_up and _QUESTION.search(view.prompt)
-        if is_asking and self._device.foreground() == state.holder:
-            return None
-        if not view.empty and (not is_set_up or state.kind == "sh"):  # no draft can be set aside
-            self.front.take_back(limit)
-        elif not is_set_up:
-            self._set_up(view, None, limit)
-        elif self._type(pieces.knock(state.kind), limit, if_settled=True):
-            return self._await_answer(offer, limit)
-        return None
+        is_in_read = _QUESTION.search(view.prompt) and self._device.foreground() == state.holder
+        if not view.shell or is_in_read:
+            return _Step.WAIT
+        return _Step.SET_UP if view.empty else _Step.TAKE_BACK
 
-    def _await_answer(self, offer: "_Offer", limit: Deadline) -> JobRecord | None:
-        answer = self._await(lambda now: now.stage is Stage.LISTENING or now.job, Deadline(_ANSWER))
+    def _is_abandoned(self, state: ShellState, limit: Deadline) -> bool:
+        """Whether the shell is listening for the job of a caller who has died."""
+        if self.marks.await_change(state, limit.within(_ABANDONED)) != state or state.greeting:
+            return False
+        return not limit.expired and not self._is_covered(state, self.front.look(limit))
+
+    def _send_whole(self, offer: "_Offer", state: ShellState, limit: Deadline) -> bool:
+        """Send the job's only piece. Returns False if another input got there first."""
+        (piece,) = pieces.of_job(state.kind, offer.id, offer.command)
+        if not self._type(piece, limit, if_settled=True):
+            return False
+        offer.began = offer.sent = True
+        self._await_job(offer, self.marks.await_change(state, Deadline(_ANSWER)), limit)
+        return True
+
+    def _knock(self, offer: "_Offer", state: ShellState, limit: Deadline) -> bool:
+        """Knock, and hand the job over if the shell answers. Returns as `_send_whole` does."""
+        if not self._type(pieces.knock(state.kind), limit, if_settled=True):
+            return False
+        answer = self.marks.await_state(
+            lambda now: now.stage is Stage.LISTENING or now.job, Deadline(_ANSWER)
+        )
         if answer.stage is Stage.LISTENING:
-            return self._hand_over(offer, answer, limit)
-        offer.unanswered += 1
-        _log.debug("the knock went unanswered: %s", answer.stage.value)
-        return None
+            self._hand_over(offer, answer, limit)
+        else:
+            offer.unanswered += 1
+            _log.debug("the knock went unanswered: %s", answer.stage.value)
+        return True
 
-    def _hand_over(self, offer: "_Offer", state: ShellState, limit: Deadline) -> JobRecord | None:
+    def _hand_over(self, offer: "_Offer", state: ShellState, limit: Deadline) -> None:
         offer.began = True
         *earlier, last = pieces.of_job(state.kind, offer.id, offer.command)
         for piece in earlier:
             self._type(piece, limit)
-            state = self._await_mark(state, limit)
+            state = self.marks.await_change(state, limit)
             if state.stage is not Stage.LISTENING or limit.expired:
-                return None
+                return
         offer.sent = True
         self._type(last, limit)
-        return self._await_job(offer, state, limit)
+        self._await_job(offer, state, limit)
 
-    def _await_job(self, offer: "_Offer", state: ShellState, limit: Deadline) -> JobRecord | None:
+    def _await_job(self, offer: "_Offer", state: ShellState, limit: Deadline) -> None:
         if state.stage is Stage.LISTENING:
-            state = self._await_mark(state, limit.at_least(_ANSWER))
-        if state.job and state.job.id == offer.id:
-            return state.job
-        # Had the shell stopped listening just then, the piece makes it listen again.
-        self._await(lambda _: self.marks.seen(offer.id), Deadline(_ANSWER))
-        return self.marks.seen(offer.id)
+            self.marks.await_change(state, limit.at_least(_ANSWER))
+        if not self._accepted(offer):
+            # Had the shell stopped listening just then, the piece makes it listen again.
+            self.marks.await_state(lambda _: self._accepted(offer), Deadline(_ANSWER))
 
     def _is_covered(self, state: ShellState, view: View) -> bool:
         """Whether a program is in front without a mark, such as an editor that a key opened."""
@@ -269,13 +299,6 @@ class Shell:
         is_idle = state.kind == "sh" and state.stage in (Stage.READY, Stage.BUSY)
         nobody_typed = view.stamp == self._stamp and not self._device.may_have_had_person()
         return is_idle and nobody_typed and not view.relayed and not self._is_covered(state, view)
-
-    def _is_untouched(self, state: ShellState) -> bool:
-        """Whether nothing visible has been printed behind the prompt."""
-        end = self._tape.end
-        size = end - state.offset
-        since = self._tape.recent(end, min(size, _TAIL)) if size else b""
-        return len(since) == size and not escapes.strip(since)
 
     def _needs_no_knock(self, offer: "_Offer", state: ShellState) -> bool:
         """Whether one piece will do, which is a knock itself, and nobody can get in between."""
@@ -293,13 +316,13 @@ class Shell:
             return
         limit = Deadline(max(min(deadline.left, _SET_UP), _ANSWER * 2))
         before = self.marks.state()
-        state = self._await(lambda now: now.greeting, limit)
+        state = self.marks.await_state(lambda now: now.greeting, limit)
         if state.greeting:
             kind = "sh" if view.canonical else state.kind  # such as `bash --noediting`
             _log.debug("setting up %s", kind)
             name = f"{kind}-{holder}-{os.urandom(3).hex()}"
             self._type(pieces.script(kind, name, self._rows_typed(limit)), limit)
-            state = self._await(lambda now: not now.greeting, limit)
+            state = self.marks.await_state(lambda now: not now.greeting, limit)
         if state.greeting or state == before:
             self.reader.check()
             raise InputRefused(
@@ -326,19 +349,6 @@ class Shell:
             if settled:
                 self.front.answered(turn)
         return settled
-
-    def _await(self, wanted: Callable[[ShellState], object], deadline: Deadline) -> ShellState:
-        reader = self.reader
-        while True:
-            over, end = reader.over, reader.output.end
-            state = self.marks.state()
-            if wanted(state) or over or not reader.wait_for_output(end, deadline):
-                return state
-            if deadline.expired:
-                return self.marks.state()
-
-    def _await_mark(self, state: ShellState, deadline: Deadline) -> ShellState:
-        return self._await(lambda now: now != state, deadline)
 
     def _may_have_left(self, state: ShellState, job: JobRecord) -> bool:
         """Whether the job's shell has ended or been replaced, as by `exit` or `exec`."""

@@ -2,18 +2,21 @@
 
 import contextlib
 import enum
+from collections.abc import Callable
 from typing import NamedTuple
 
 from .._deadline import Deadline
 from .._errors import SessionExited, SessionUnreachable, WaitTimeout
 from .._host import processes
 from .._host.lock import Lock
+from .._output import escapes
 from .._output.reader import Reader
 from .._output.tape import Tape
 from .._protocol.marks import JobRecord, MarkLog, is_id, search
 
 _READ = 1 << 20
 _JOBS_HELD = 1000
+_BEHIND_PROMPT = 1000  # bytes of escape sequences that an editor may print behind its prompt
 _PATIENCE = 5.0  # for a recorder that is running
 _UNRECORDED = 1 << 60  # the shift without a recorder, which takes positions past any transcript
 
@@ -83,6 +86,36 @@ class ShellMarks:
 
     def stage(self) -> Stage:
         return self.state().stage
+
+    def await_state(self, wanted: Callable[[ShellState], object], deadline: Deadline) -> ShellState:
+        """Wait for such a state. Returns the last one at the deadline, or at the session's end."""
+        reader = self._reader
+        while True:
+            over, end = reader.over, reader.output.end
+            state = self.state()
+            if wanted(state) or over or not reader.wait_for_output(end, deadline):
+                return state
+            if deadline.expired:
+                return self.state()
+
+    def await_change(self, state: ShellState, deadline: Deadline) -> ShellState:
+        return self.await_state(lambda now: now != state, deadline)
+
+    def since_prompt(self, state: ShellState, most: int) -> bytes | None:
+        """The output since the prompt's mark; None away from a prompt, if lost, or over `most`."""
+        end = self._tape.end
+        size = end - state.offset
+        if state.stage is not Stage.READY or size > most:
+            return None
+        after = self._tape.recent(end, size) if size else b""
+        if len(after) < size:  # the prompt is older than this handle
+            after = self._tape.before(end, size)[0]
+        return after if len(after) == size else None
+
+    def is_bare_prompt(self, state: ShellState) -> bool:
+        """Whether the shell is at its prompt, and nothing visible has followed that mark."""
+        after = self.since_prompt(state, _BEHIND_PROMPT)
+        return after is not None and not escapes.strip(after)
 
     def scanned(self) -> int:
         """Bring every record up to date, and return the position up to which they are."""
