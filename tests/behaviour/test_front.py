@@ -534,3 +534,23 @@ def test_a_repl_behind_a_slow_ssh(zmx_session, connect, tmp_path, monkeypatch):
         with pytest.raises(InputRefused, match="ssh is in front"):
             session.run("true", 0.5)
         session.kill()
+
+
+ENDS_AT_ENTER = raw(r"""
+os.write(1, b"\033[?2004h> ")
+os.write(1, read_until(b"\033[201~")[6:-6])
+read_until(b"\r")
+""")
+
+
+@pytest.mark.usefixtures("portable")
+@pytest.mark.parametrize(
+    ("argv", "confirm"),
+    [(python("input('> ')"), None), (python("input('> ')"), lambda: True), (ENDS_AT_ENTER, None)],
+    ids=["line", "confirmed", "box"],
+)
+def test_a_text_that_ends_the_program_counts_as_submitted(zmx_session, monkeypatch, argv, confirm):
+    session, enter = zmx_session(argv), Turn.enter_draft
+    monkeypatch.setattr(Turn, "enter_draft", lambda *each: (enter(*each), session.wait(30)))
+    session.submit("/exit", pause=0, confirm=confirm)
+    assert session.wait(0).code == 0

@@ -13,6 +13,7 @@ from harness.programs import BASH, RELAY
 from zmxsession import DeliveryUnknown, InputRefused, OutputLost, Result, WaitTimeout
 from zmxsession._dialogue import job as job_module
 from zmxsession._dialogue.shell import job_token
+from zmxsession._input.sender import Sender
 
 pytestmark = pytest.mark.one_dialect
 
@@ -56,6 +57,19 @@ def test_an_interrupted_job_ends(argv, zmx_session):
     job.interrupt()
     shell.sendline()
     assert later.wait(10).exit_code == 0
+
+
+def test_a_job_may_end_the_session_just_before_it_is_interrupted(shell, monkeypatch):
+    job, interrupt = shell.start("read x; exit 3"), Sender.interrupt
+
+    def once_ended(*arguments):
+        shell.sendline()
+        shell.wait(30)
+        interrupt(*arguments)
+
+    monkeypatch.setattr(Sender, "interrupt", once_ended)
+    job.interrupt()
+    assert job.wait(10).exit_code == 3
 
 
 def test_text_is_the_output_as_a_person_saw_it(shell):

@@ -1,5 +1,6 @@
 """`Job`: one shell command, whose output lies between its marks."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 
 from .._deadline import TIMEOUT, Deadline
@@ -150,7 +151,8 @@ class Job:
         deadline = Deadline(timeout)
         self._shell.await_start(self._record, deadline)
         if not self.done:
-            self._shell.sender.interrupt(deadline)
+            with contextlib.suppress(SessionExited):  # then it has ended by now
+                self._shell.sender.interrupt(deadline)
 
     def _end(self) -> int | None:
         """The code, or None while the command runs. Raises if no code can come any more."""
@@ -197,11 +199,9 @@ class Job:
         return error
 
     def _timeout(self, message: str) -> WaitTimeout:
-        try:
+        with contextlib.suppress(WaitTimeout, SessionExited):
             if not self.done and self._shell.front.look(Deadline(0)).waits_for_input:
                 message += " It seems to be waiting for input."
-        except (WaitTimeout, SessionExited):
-            pass
         end = self._span.end
         tail = self._span.read(max(end - SHOWN, 0), SHOWN)[0] or b""
         shown = plain(tail, False).decode(errors="replace")

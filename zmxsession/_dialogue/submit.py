@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from .._deadline import Deadline
-from .._errors import DeliveryUnknown, InputRefused, WaitTimeout
+from .._errors import DeliveryUnknown, InputRefused, SessionExited, WaitTimeout
 from .._host.device import Device
 from .._input import keys
 from .._input.sender import Sender
@@ -46,7 +46,8 @@ def await_reading(
 
     If the program is slow to read it, returns the offset of what it printed after it did.
     """
-    reader.sync(until)
+    with contextlib.suppress(SessionExited):  # the line may have ended the program
+        reader.sync(until)
     if any(not device.unread() for _ in until.within(_READ_WAIT).polls()):
         return None
     unread_at = reader.output.end
@@ -125,7 +126,8 @@ class Submitter:
                 return view
 
     def _is_confirmed(self, turn: Turn, pause: float, confirm: Callable[[], object]) -> bool:
-        turn.drain()
+        with contextlib.suppress(SessionExited):
+            turn.drain()
         self._reader.wait(lambda: self._reader.closed, Deadline(pause))
         turn.check_interrupt()
         with contextlib.suppress(WaitTimeout):  # as from a wait_for() in the callback
@@ -138,7 +140,9 @@ class Submitter:
         def has_left(line: Line | None) -> bool:
             return line != typed and not (line and line.above and not line.before)
 
-        return self._await_box(turn, has_left, wait, deadline)
+        with contextlib.suppress(SessionExited):  # as after "/exit"
+            return self._await_box(turn, has_left, wait, deadline)
+        return True
 
     def _await_box(
         self, turn: Turn, wanted: Callable[[Line | None], object], wait: float, deadline: Deadline
