@@ -14,6 +14,7 @@ from harness.calls import refused
 from harness.programs import BASH, RELAY
 from harness.shells import EDITING, POSIX, kind
 from zmxsession import InputRefused, Output, OutputLost, Result, SessionExited, WaitTimeout
+from zmxsession._dialogue import pieces
 from zmxsession._dialogue.front import Front
 
 pytestmark = pytest.mark.one_dialect
@@ -78,9 +79,11 @@ def test_run_works_in_fish(shell):
 
 @shells.each()
 def test_a_malformed_command_fails_and_leaves_the_shell_ready(shell, tmp_path):
-    for command in ("echo 'unclosed", "if true; then", "echo $(if", "-x", ")", "true &&"):
+    for command in ("echo 'unclosed", "if true; then", "echo $(if", "-x", ")", "true &&", "{ true"):
         assert shell.run(command, 10).exit_code != 0
         assert shell.run("echo next\ntrue", 10) == Result("next\n", 0)
+    shell.run("true \\", 10)
+    assert shell.run("echo next\ntrue", 10) == Result("next\n", 0)
     assert shell.run("if true; thn\nfi\ntouch A", 10).exit_code != 0
     assert not (tmp_path / "A").exists()
 
@@ -206,6 +209,21 @@ def test_run_types_nothing_into_a_program_that_a_key_opened(zmx_session, tmp_pat
     assert shell.run("cat file", 10) == Result("q", 0)
 
 
+def test_run_types_nothing_into_a_picker_that_stays_on_the_main_screen(zmx_session, tmp_path):
+    shell = zmx_session(BASH, cwd=tmp_path)
+    (tmp_path / "picker").write_text(
+        "t=$(stty -g); stty raw; printf 'pi''ck> '; head -c 1; stty $t"
+    )
+    shell.run("""bind -x '"\\C-t": picked=$(sh picker | tee /dev/tty)'""", 10)
+    at_prompt(shell)
+    shell.press("C-t")
+    shell.wait_for("pick> ")
+    with pytest.raises(InputRefused, match="nothing was typed"):
+        shell.run("echo early", 0)
+    shell.send("q")
+    assert shell.run("echo $picked", 10) == Result("pick> q\n", 0)
+
+
 @pytest.mark.parametrize("prompt", ["Name: ", "Update? [Y/n] "])
 @shells.each("bash", "dash")
 def test_run_does_not_answer_a_persons_read(shell, argv, prompt):
@@ -281,6 +299,14 @@ def test_a_job_does_not_page_and_a_person_still_does(shell, tmp_path):
     at_prompt(shell)
     shell.sendline("git log")
     shell.wait_for("paging")
+
+
+@shells.each("zsh")
+def test_the_set_up_stays_out_of_the_history_if_a_plugin_wraps_tab(argv, zmx_session, tmp_path):
+    wrapper = "tab() { emulate -L zsh; zle .expand-or-complete; }; zle -N expand-or-complete tab"
+    (tmp_path / ".zshrc").write_text(wrapper)
+    shell = zmx_session(argv[:1], extra_env={"HOME": str(tmp_path)})
+    assert "x23" not in shell.run("fc -l 1", 10).output
 
 
 @shells.each("bash", "zsh")
@@ -477,8 +503,6 @@ def test_a_caller_that_dies_while_typing_leaves_nothing(shell, script, tmp_path,
 
 @shells.each(*EDITING)
 def test_keys_that_a_person_presses_while_the_shell_listens_are_kept(shell, monkeypatch):
-    from zmxsession._dialogue import pieces
-
     def of_job(*arguments, real=pieces.of_job):
         shell.send("t''wo")
         return real(*arguments)
@@ -491,6 +515,47 @@ def test_keys_that_a_person_presses_while_the_shell_listens_are_kept(shell, monk
     assert shell.run("echo job", 10) == Result("job\n", 0)
     shell.sendline()
     shell.expect("one two!\n")
+
+
+@shells.each()
+def test_keys_that_a_person_presses_during_the_set_up_are_kept(shell, argv, monkeypatch):
+    def script(*arguments, real=pieces.script):
+        shell.send("kept=' é'\r" if kind(argv) != "fish" else "set kept ' é'\r")
+        return real(*arguments)
+
+    monkeypatch.setattr(pieces, "script", script)
+    assert shell.run('echo "[$kept]"', 20) == Result("[ é]\n", 0)
+
+
+@shells.each("bash")
+def test_a_caller_that_dies_during_the_set_up_blocks_nobody(shell, script):
+    assert script(DIES_WHILE_TYPING, shell.name, 1).wait() == 0
+    assert shell.run("echo next", 30) == Result("next\n", 0)
+
+
+@shells.each("dash")
+def test_keys_that_were_typed_ahead_in_a_plain_shell_are_kept(shell):
+    job = shell.start("read x")
+    shell.send("\rkept=yes")
+    job.wait(10)
+    with pytest.raises(InputRefused):
+        shell.run("true", 0)
+    shell.sendline()
+    assert shell.run("echo $kept", 10) == Result("yes\n", 0)
+
+
+@shells.each("dash")
+def test_a_plain_shell_takes_jobs_in_raw_mode(shell):
+    shell.run("stty raw", 10)
+    assert shell.run("echo ok", 10) == Result("ok\n", 0)
+
+
+@shells.each(*POSIX)
+def test_set_a_exports_the_users_variables_and_none_of_ours(shell):
+    shell.run("set -a", 10)
+    assert shell.run("mine=1; env | grep -e ^mine -e ^_zs -e ^HISTIGNORE", 10).output == "mine=1\n"
+    shell.run("set +a", 10)
+    assert shell.run("env | grep ^_zs", 10) == Result("", 1)
 
 
 def test_an_alias_works_on_the_next_line_of_its_command(zmx_session):

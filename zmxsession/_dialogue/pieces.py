@@ -36,8 +36,12 @@ _OWN_PAGERS = "MANPAGER SYSTEMD_PAGER AWS_PAGER PSQL_PAGER GH_PAGER BAT_PAGER"
 
 # "i" leaves vi's command mode, and Ctrl-U takes it back in any other.
 _INSERT_MODE = "i\x15"
-# zsh expands this on Tab, and then keeps a line that starts with a space out of its history.
-_ZSH_FORGET = "${_zs_space::=$options[histignorespace]}${options[histignorespace]::=on}\t\x15"
+_REPRINT = "\x12"  # Ctrl-R
+# zsh expands this on Tab, which adds a hook that keeps one line out of its history.
+_ZSH_FORGET = (
+    "${_zs_n::=0}${functions[_zs_once]::=((_zs_n++))}"
+    "${zshaddhistory_functions[99]::=_zs_once}\t\x15"
+)
 
 
 def encode(text: bytes) -> bytes:
@@ -56,9 +60,26 @@ def check(command: bytes) -> None:
         raise InputRefused("a shell command cannot hold a NUL character")
 
 
-def knock(kind: str) -> bytes:
-    """What makes a shell at its prompt listen for a job."""
-    return (_INSERT_MODE + "_zs\n").encode() if kind == "sh" else _KNOCK
+def knock(kind: str, *, reprint: bool = False) -> bytes:
+    """What makes a shell at its prompt listen for a job.
+
+    A plain shell's knock erases the line. With `reprint`, a terminal in canonical mode first
+    prints what is on it.
+    """
+    return (_REPRINT * reprint + _INSERT_MODE + "_zs\n").encode() if kind == "sh" else _KNOCK
+
+
+def keys_erased(printed: bytes) -> bytes:
+    """What a knock with `reprint` has erased, from the terminal's echo of it."""
+    found = re.search(rb"\^R\r\n([^\b\n]*)i\x08", printed)
+    return found[1] if found else b""
+
+
+def keys_read(printed: bytes) -> bytes:
+    """The keys that the set-up line has read ahead of its script, from what it printed."""
+    return bytes.fromhex(
+        b"".join(re.findall(rb"\x1b\]%d;key;([0-9a-f]{2})\a" % CODE, printed)).decode()
+    )
 
 
 def of_job(kind: str, id: str, command: bytes) -> list[bytes]:
@@ -88,9 +109,13 @@ def set_up_line(job: str, length: int, *, maybe_zsh: bool) -> bytes:
         rf"""{job};$?{tail}" #' \n'set x23 "fish;{job};$status"{tail}'"""
     )
     read = (
-        "PATH=$PATH:/bin:/usr/bin; t=$(stty -g); stty raw -echo min 0 time 50; "
-        rf'printf "\33]{CODE};1;H;$0\7" >&0; read -r l; stty $t; '
-        f'printf %b "${{l#"${{l%%#{CODE}:*}}"}}"'
+        rf'PATH=$PATH:/bin:/usr/bin; m="\33]{CODE};"; k=; '
+        r't=$(stty -g); stty raw -echo min 0 time 50; printf "$m""1;H;$0\7" >&0; '
+        # `p` is what precedes the script on its line. That and earlier lines are somebody's keys.
+        f'while IFS= read -r l; e=$?; p=${{l%%#{CODE}:*}}; k=$k$p; [ "$e$l" = "0$p" ]; '
+        r'do k=$k$(printf "\r"); done; stty $t; '
+        r'[ "$k" ] && printf "$m""key;%s\7" $(printf %s "$k"|od -An -vtx1) >&0; '
+        r'[ $e = 0 ] && printf %b "${l#"$p"}" || printf "$m""1;S;sh;;\7" >&0'
     )
     line = f""" {describe}; eval "$(/bin/sh -c '{read}' "$x23")"\n"""
     return (_INSERT_MODE + _ZSH_FORGET * maybe_zsh + line).encode()

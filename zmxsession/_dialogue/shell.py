@@ -256,17 +256,39 @@ class Shell:
 
     def _knock(self, offer: "_Offer", state: ShellState, limit: Deadline) -> bool:
         """Knock, and hand the job over if the shell answers. Returns as `_send_whole` does."""
-        if not self._type(pieces.knock(state.kind), limit, if_settled=True):
+        offset, reprint = self._tape.end, state.kind == "sh" and self._may_hide_keys()
+        if not self._type(pieces.knock(state.kind, reprint=reprint), limit, if_settled=True):
             return False
         answer = self.marks.await_state(
             lambda now: now.stage is Stage.LISTENING or now.job, Deadline(_ANSWER)
         )
-        if answer.stage is Stage.LISTENING:
+        if reprint and (keys := pieces.keys_erased(self._printed_since(offset))):
+            self._type(b"\n", Deadline(_SET_UP))  # which ends the listening
+            self._give_back(keys, state)
+        elif answer.stage is Stage.LISTENING:
             self._hand_over(offer, answer, limit)
         else:
             offer.unanswered += 1
             _log.debug("the knock went unanswered: %s", answer.stage.value)
         return True
+
+    def _may_hide_keys(self) -> bool:
+        """Whether the terminal may hold keys from during the last job, whose echo has gone by."""
+        modes = self._device.modes()
+        is_typed_on = self._device.may_have_had_person() or self.sender.ledger().line_open
+        return bool(modes and modes.canonical and is_typed_on)
+
+    def _give_back(self, keys: bytes, before: ShellState) -> None:
+        """Type somebody's keys again at a new prompt, since our input has taken them away."""
+        _log.debug("giving %d bytes of somebody's keys back", len(keys))
+        limit = Deadline(_SET_UP)
+        self.marks.await_state(lambda now: now.stage is Stage.READY and now != before, limit)
+        self.sender.send(keys, limit.at_least(_ANSWER))
+
+    def _printed_since(self, offset: int) -> bytes:
+        self.reader.ping(Deadline(_SET_UP))
+        end = self._tape.end
+        return self._tape.recent(end, end - offset)
 
     def _hand_over(self, offer: "_Offer", state: ShellState, limit: Deadline) -> None:
         offer.began = True
@@ -289,7 +311,11 @@ class Shell:
 
     def _is_covered(self, state: ShellState, view: View) -> bool:
         """Whether a program is in front without a mark, such as an editor that a key opened."""
-        return view.full_screen or self._device.foreground() not in (state.holder, None)
+        if view.full_screen or self._device.foreground() not in (state.holder, None):
+            return True
+        # fzf stays in the shell's process group and on the main screen, but takes the terminal raw.
+        is_raw = view.modes and view.modes.transparent and view.is_named_as_shell
+        return bool(is_raw) and state.stage is Stage.READY and not self.marks.is_bare_prompt(state)
 
     def _only_output_followed(self, state: ShellState, view: View) -> bool:
         """Whether what is behind a plain shell's prompt comes from a background job.
@@ -312,10 +338,10 @@ class Shell:
         length = max(self.marks.scanned() - len(prompt) - (job.start or 0), 0) if job else 0
         maybe_zsh = view.relayed or view.program == "zsh"
         line = pieces.set_up_line(job.id if job else "", length, maybe_zsh=maybe_zsh)
+        before, offset = self.marks.state(), self._tape.end
         if not self._type(line, deadline, if_settled=True):
             return
         limit = Deadline(max(min(deadline.left, _SET_UP), _ANSWER * 2))
-        before = self.marks.state()
         state = self.marks.await_state(lambda now: now.greeting, limit)
         if state.greeting:
             kind = "sh" if view.canonical else state.kind  # such as `bash --noediting`
@@ -330,6 +356,8 @@ class Shell:
                 "did not take the line that sets a shell up, which needs /bin/sh and stty; "
                 "look at the screen"
             )
+        if keys := pieces.keys_read(self._printed_since(offset)):
+            self._give_back(keys, before)
 
     def _rows_typed(self, deadline: Deadline) -> int:
         """How far above the cursor the set-up line begins; 0 if it is not on the screen."""

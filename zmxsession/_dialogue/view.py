@@ -90,6 +90,10 @@ class View:
         return f"a full-screen program ({name})" if self.full_screen else name
 
     @property
+    def is_named_as_shell(self) -> bool:
+        return self.program in _SHELLS
+
+    @property
     def canonical(self) -> bool:
         return bool(self.modes and self.modes.canonical)
 

@@ -7,6 +7,9 @@
 #
 # bash copies a function on each call, so what is rarely needed has functions of its own.
 
+_zs_switches=$-
+set +a
+
 # Standard input is the terminal even after `exec >log`.
 _zs_mark() { builtin printf '\033]7770;1;%s;%s;%s;%s\a' "$1" "$_zs_shell" "$_zs_job" "${2-}" >&0; }
 
@@ -33,7 +36,11 @@ _zs_take() {
   fi
   [[ $keys && ${keys//$'\036'} ]] && _zs_quote "${keys//$'\036'}" keys
   _zs_then n "$next"
+  [[ -o allexport ]] && _zs_unexport
 }
+
+# After `set -a`, our variables would reach every program, and mislead the prompts of a child shell.
+_zs_unexport() { export -n "${!_zs@}" HISTIGNORE histchars; }
 
 # After Ctrl-C in _zs_take the macro goes on, and the key n must not type its old text again.
 _zs_disarm() {
@@ -77,7 +84,7 @@ _zs_put() {
   # Lines in braces are parsed together, so a later one would miss an alias from an earlier one.
   case $line in *alias\ *$'\n'*$'\n}' | *source\ *$'\n'*$'\n}') line='eval "$_zs_command"' ;; esac
   _zs_parses
-  (($? == 7)) || line='eval "$_zs_command" || _zs_mend $?'
+  (($? == 7)) || { _zs_mend 0; line=$_zs_doubtful; }
   _zs_draft=${READLINE_LINE:-$_zs_kept} _zs_kept= _zs_point=$READLINE_POINT
   READLINE_LINE=$line READLINE_POINT=${#line}
 }
@@ -90,8 +97,10 @@ _zs_parses() {
   case $trial in *'<<'* | *'('*) trial=$(eval "$trial") ;; *) command eval "$trial" ;; esac
 }
 
-# After an unclosed quote in eval, bash 5.2 misreads the next line unless another eval comes first.
+# After an unclosed quote or a final backslash in eval, bash misreads what it parses next.
 _zs_mend() { eval :; return "$1"; }
+
+_zs_check() { builtin printf '{ :; %s\n}' "$_zs_command" | "$BASH" -O extglob -n; }
 
 # Adds text, or with a second argument keys, to the macro `next`.
 _zs_quote() {
@@ -108,6 +117,8 @@ _zs_quote() {
 # Turns off the history, its expansion and the pagers.
 _zs_lend() {
   _zs_ignore=${HISTIGNORE-} _zs_chars=${histchars-'!^#'} HISTIGNORE='**?' histchars= _zs_pagers=()
+  # bash-preexec would give its hooks the person's last command again, from the history.
+  [[ ${__bp_inside_preexec-} ]] && __bp_inside_preexec=1
   local name
   for name in @PAGERS@ @SET_PAGERS@; do
     _zs_pagers+=("$name${!name+=${!name}}")
@@ -120,6 +131,7 @@ _zs_lend() {
 _zs_restore() {
   [[ ${HISTIGNORE-} == *'**?'* ]] && HISTIGNORE=${HISTIGNORE%%'**?'*}$_zs_ignore${HISTIGNORE#*'**?'}
   histchars=${histchars:-$_zs_chars}
+  [[ ${__bp_inside_preexec-} ]] && __bp_inside_preexec=0
   local was name
   for was in "${_zs_pagers[@]}"; do
     name=${was%%=*}
@@ -158,8 +170,13 @@ _zs_hook() {
     [[ $_zs_draft ]] || _zs_then b "$_zs_yank" vi-insert
   fi
   [[ ${PS1-} == *"$_zs_r" && ${PS0-} == *"$_zs_s" && ${PS2-} == *"$_zs_c" ]] || _zs_reprompt
+  [[ $_zs_armed$_zs_reading || -o allexport || ! -t 9 ]] && _zs_tidy
+}
+
+_zs_tidy() {
   [[ $_zs_armed ]] && _zs_disarm
   [[ $_zs_reading ]] && _zs_reading= && stty "$_zs_modes"
+  [[ -o allexport ]] && _zs_unexport
   [[ -t 9 ]] || _zs_mark R
 }
 
@@ -195,6 +212,7 @@ _zs_after() {
   elif [[ $_zs_draft ]]; then
     READLINE_LINE=$_zs_draft READLINE_POINT=$_zs_point _zs_draft=
   fi
+  [[ -o allexport ]] && _zs_unexport
 }
 
 _zs_erase() { :; }
@@ -202,6 +220,17 @@ _zs_erase() { :; }
 _zs_job= _zs_last= _zs_draft= _zs_kept= _zs_blank= _zs_ended= _zs_intact= _zs_old= _zs_yank=
 _zs_shell=@SHELL@ _zs_list= _zs=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
 _zs_armed=1 _zs_reading= _zs_chars='!^#' _zs_ignore= _zs_pagers=(ZMXSESSION_JOB)
+_zs_doubtful='eval "$_zs_command" && _zs_mend 0 || _zs_mend $?'
+# bash 5.0 exits after an unfinished command in eval.
+if ((_zs == 500)); then
+  _zs_doubtful='_zs_check && eval "$_zs_command"'
+  _zs_parses() { local trial; trial=$(eval "return 7; { $_zs_command"$'\n}'); }
+fi
+# In 4.4 and 5.0, readline would hold a Ctrl-C back until the job is on the line, and leave it
+# there. Setting a trap gives the signal back to bash. `trap -p` fails here if the user has one.
+_zs_wake=
+((_zs == 404 || _zs == 500)) && _zs_wake='_zs_take_signal "$_"; '
+_zs_take_signal() { ! trap -p INT >&- || { trap : INT; trap - INT; }; }
 # A list of hooks cannot be exported.
 ((_zs >= 501)) && [[ $(declare -p PROMPT_COMMAND 2>&1) != 'declare -x'* ]] && _zs_list=1
 
@@ -230,18 +259,18 @@ if ((_zs < 404)); then
     _zs_quote $'\n'"$line"
   }
   _zs_parses() { command eval "return 7; { $line"$'\n}'; }
-  _zs_check() { builtin printf '{ :; %s\n}' "$_zs_command" | "$BASH" -O extglob -n; }
   # The hooks may be running because of Ctrl-C instead. Only then is a prompt shown next.
   _zs_begin() {
     _zs_blank= _zs_ready=$_zs_ready_head$_zs_job$';130\a\002'
+    [[ -o allexport ]] && _zs_unexport
     _zs_mark S
   }
   _zs_prepare() {
     _zs_erase
     [[ ! $_zs_job ]] || _zs_end P 130
   }
-  # It leaves the prompt behind when it runs a key's function.
-  _zs_erase() { builtin printf '\033[A\r\033[K' >&0; }
+  # Before 4.1, it leaves the prompt behind when it runs a key's function.
+  ((_zs < 401)) && _zs_erase() { builtin printf '\033[A\r\033[K' >&0; }
 fi
 
 # The prompts and hooks name variables that are not exported, so they do nothing in a child shell.
@@ -256,9 +285,11 @@ _zs_first='{ ${_zs_shell+"_zs_prompt"} && :; } '$_zs_quiet$'\n'
 _zs_final=$'\n''{ ${_zs_shell+"_zs_hook"} && :; } 9>&2 '$_zs_quiet
 # bash-preexec needs this hook of its own to be the last.
 declare -F __bp_interactive_mode >/dev/null && _zs_final+=$'\n__bp_interactive_mode'
+# After 0.6 it also moves its first hook ahead of ours at each prompt, which is slow.
+declare -F __bp_install_prompt_command >/dev/null && __bp_install_prompt_command() { return 1; }
 
 for _zs in emacs vi-insert vi-command; do
-  _zs_key=${_zs_old:+'_zs_prepare "$_"; '}'_zs_take "$_"'
+  _zs_key=$_zs_wake${_zs_old:+'_zs_prepare "$_"; '}'_zs_take "$_"'
   bind -m "$_zs" -x '"\C-x\C-^": { '"$_zs_key"' && : "$_"; } 8>&1 9>&2 '"$_zs_quiet"
   bind -m "$_zs" -x '"\C-x\C-_": { _zs_after "$_" && : "$_"; } 9>&2 '"$_zs_quiet"
   bind -m "$_zs" '"\C-^": "\C-x\C-^\C-x\C-]n"'
@@ -286,5 +317,6 @@ for _zs in @PAGERS@ @OWN_PAGERS@; do
   [[ ${ZMXSESSION_JOB-} && ${!_zs-} == cat ]] && unset "$_zs"
 done
 [[ ${HISTIGNORE-} ]] && HISTIGNORE=${HISTIGNORE/\*\*\?}
-unset x23 ZMXSESSION_JOB
-_zs_hook 9>&2
+_zs_hook 9>&2 && :
+[[ $_zs_switches == *a* ]] && set -a
+unset x23 ZMXSESSION_JOB _zs_switches

@@ -1,13 +1,19 @@
 # Sets up dash, busybox and other shells with no hook but the prompt. docs/shells.md has the rest.
 # Comments must have lines of their own, since those lines are not sent.
 
+_zs_switches=$-
+set +a
+
 _zs_mark() { printf '\033]7770;1;%s;%s;%s;%s\7' "$1" "$_zs_shell" "$_zs_job" "${2-}" >&0; }
 _zs_return() { return "$1"; }
 _zs_parses() { command eval "return 0; { $_zs_command$_zs_lf}"; }
 
 # Reads a job's pieces. Any other line ends that, so that a caller who dies here blocks nobody.
 _zs_take() {
-  _zs_code=$? _zs_id= _zs_flags=
+  set -- "$?"
+  # After `set -a`, our variables would reach every program.
+  case $- in *a*) local - && set +a ;; esac
+  _zs_code=$1 _zs_id= _zs_flags=
   _zs_mark L
   while IFS= read -r _zs_piece; do
     case $_zs_piece in *'#7770:'*) ;; *) return 1 ;; esac
@@ -28,19 +34,20 @@ _zs_take() {
     else
       _zs_mark S
     fi
-    _zs_code=
+    unset _zs_code
     return 0
   done
   return 1
 }
 
 _zs_end() {
-  _zs_code=${_zs_code:-$?}
-  _zs_mark P "$_zs_code"
+  set -- "${_zs_code:-$?}"
+  unset _zs_code
+  _zs_mark P "$1"
   case ${PS1-} in "$_zs_first"*"$_zs_final") ;; *) PS1=$_zs_first${PS1-}$_zs_final ;; esac
   # With standard error elsewhere, the prompt is not shown.
   [ -t 9 ] || _zs_mark R
-  return "$_zs_code"
+  return "$1"
 }
 
 _zs_shell=@SHELL@ _zs_job= _zs_code=0 _zs_open= _zs_close= _zs_lf='
@@ -62,6 +69,9 @@ if [ "${BASH_VERSION-}" ]; then
   HISTIGNORE=_zs${HISTIGNORE:+:$HISTIGNORE} _zs_name=$(HISTTIMEFORMAT= history 1)
   case $_zs_name in *'eval \x23'*) history -d "$((${_zs_name%%eval*}))" ;; esac
 fi
-unset x23 ZMXSESSION_JOB
 alias _zs="{ _zs_take; } 8>&1 9>&2 2>/dev/null && $_zs"' ZMXSESSION_JOB=$_zs_job command eval "$_zs_command"; { _zs_end && :; } 9>&2 2>/dev/null'
+# After `stty raw`, Ctrl-U does not erase the "i" that comes before it.
+alias "i$(printf '\25')_zs=_zs"
 _zs_end 9>&2
+case $_zs_switches in *a*) set -a ;; esac
+unset x23 ZMXSESSION_JOB _zs_switches

@@ -1,6 +1,9 @@
 # Sets zsh up for jobs. docs/shells.md describes the marks and the pieces.
 # Comments must have lines of their own, since those lines are not sent.
 
+_zs_switches=$-
+set +a
+
 _zs_mark() { builtin printf '\033]7770;1;%s;%s;%s;%s\a' "$1" "$_zs_shell" "$_zs_job" "${2-}" >&$_zs_tty; }
 
 # Gives variables a value until the job ends. One that the job itself changes stays changed.
@@ -83,6 +86,8 @@ _zs_history() { [[ -z $_zs_job ]] || fc -p; } 2>/dev/null
 
 _zs_begin() {
   _zs_reset
+  # After `set -a`, our variables would reach every program.
+  [[ ! -o allexport ]] || typeset -g +x -m '_zs*' histchars
   _zs_mark S
 } 2>/dev/null
 
@@ -121,7 +126,7 @@ _zs_hook() {
   local map
   precmd_functions=(_zs_prompt ${precmd_functions:#_zs_prompt})
   preexec_functions=(${preexec_functions:#_zs_begin} _zs_begin)
-  zshaddhistory_functions=(${zshaddhistory_functions:#_zs_history} _zs_history)
+  zshaddhistory_functions=(${zshaddhistory_functions:#_zs_(history|once)} _zs_history)
   for map in main emacs viins vicmd; bindkey -M $map '^^' _zs_take
   [[ $widgets[zle-line-init] == $_zs_widget ]] && return
   add-zle-hook-widget line-init _zs_ready
@@ -137,9 +142,9 @@ zmodload zsh/zleparameter
 autoload -Uz add-zle-hook-widget
 zle -N _zs_take
 # The set-up line stays in the history until the next line, so a blank one is entered.
-[[ ${_zs_space-} != off ]] || unsetopt histignorespace
 _zs_keys=$' \r'
 # A shell that a job started has inherited what was only lent to the job.
 for _zs in @PAGERS@ @OWN_PAGERS@; do [[ -z ${ZMXSESSION_JOB-} || ${(P)_zs-} != cat ]] || unset $_zs; done
-unset x23 ZMXSESSION_JOB _zs_space
 _zs_hook
+[[ $_zs_switches != *a* ]] || set -a
+unset x23 ZMXSESSION_JOB _zs_n _zs_switches
