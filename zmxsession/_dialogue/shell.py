@@ -201,8 +201,7 @@ class Shell:
         if state != offer.knocked_at:
             offer.knocked_at, offer.unanswered = state, 0
 
-        # At a prompt with nothing behind it, the marks say all, and the screen needs no look.
-        if not offer.unanswered and self.marks.is_bare_prompt(state):
+        if not offer.unanswered and self._needs_no_look(state):
             begin = self._send_whole if self._needs_no_knock(offer, state) else self._knock
             if begin(offer, state, limit):
                 return
@@ -325,6 +324,12 @@ class Shell:
         is_idle = state.kind == "sh" and state.stage in (Stage.READY, Stage.BUSY)
         nobody_typed = view.stamp == self._stamp and not self._device.may_have_had_person()
         return is_idle and nobody_typed and not view.relayed and not self._is_covered(state, view)
+
+    def _needs_no_look(self, state: ShellState) -> bool:
+        """Whether the marks prove that the shell is at its prompt, with an empty line."""
+        # A plain shell runs a line that was typed ahead without printing anything.
+        may_be_busy = state.kind == "sh" and self._device.may_have_had_person()
+        return self.marks.is_bare_prompt(state) and not may_be_busy
 
     def _needs_no_knock(self, offer: "_Offer", state: ShellState) -> bool:
         """Whether one piece will do, which is a knock itself, and nobody can get in between."""
