@@ -312,6 +312,7 @@ def test_the_set_up_stays_out_of_the_history_if_a_plugin_wraps_tab(argv, zmx_ses
 @shells.each("bash", "zsh")
 def test_what_a_job_sets_stays_set(shell):
     shell.run("export PAGER=most", 10)
+    assert shell.run("echo $PAGER", 10).output == "cat\n"
     shell.sendline('echo "[$PAGER ${GIT_PAGER-none} ${ZMXSESSION_JOB-none}]"')
     shell.expect("[most none none]")
 

@@ -129,6 +129,8 @@ def script(kind: str, shell: str, rows: int) -> bytes:
     source = re.sub(r"(?m)^ *(#.*\n|\n)?", "", source)
     source = source.replace("@PAGERS@", _PAGERS).replace("@OWN_PAGERS@", _OWN_PAGERS)
     source = source.replace("@SET_PAGERS@", re.sub(r"\w+", r'${\g<0>+"\g<0>"}', _OWN_PAGERS))
+    any_pager = re.sub(r" ?(\w+)", r"${\1+1}", f"{_PAGERS} {_OWN_PAGERS}")
+    source = source.replace("@ANY_PAGER@", any_pager)
     erase = rf"printf '\033[{rows}A\r\033[J'" + "\n" if rows else ""
     text = "\n" + erase + source.replace("@SHELL@", shell) + "#"
     return _HEADER + encode(text.encode()) + _ERASE + b"\n"

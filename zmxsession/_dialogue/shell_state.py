@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -77,8 +78,7 @@ class ShellMarks:
     def state(self) -> ShellState:
         with self._lock:
             log = self._catch_up()
-            named = log.shells[-1].split("-")[1:2] if log.shells else ()
-            holder = int(named[0]) if named and named[0].isdigit() else 0
+            holder = _holder(log.shells[-1]) if log.shells else 0
             gone = bool(holder) and not processes.in_session(holder, self._reader.root)
             stage = Stage.BUSY if gone and not log.running else _STAGES.get(log.letter, Stage.BUSY)
             offset, greeting = log.marked - self._shift, log.letter == "H"
@@ -209,6 +209,13 @@ class ShellMarks:
         if len(self._jobs) > _JOBS_HELD:
             del self._jobs[next(iter(self._jobs))]
         return known
+
+
+@functools.lru_cache(64)
+def _holder(shell: str) -> int:
+    """The PID in a shell's name, or 0."""
+    named = shell.split("-")[1:2]
+    return int(named[0]) if named and named[0].isdigit() else 0
 
 
 def _unpack(packed: bytes) -> JobRecord | None:

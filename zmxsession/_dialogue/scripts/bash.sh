@@ -22,12 +22,10 @@ _zs_then() {
 
 # Bound to Ctrl-^. What a person types meanwhile is kept in `keys`, and replayed behind the job.
 _zs_take() {
-  local keys= next= line
+  local keys= next=
   [[ $_zs_armed ]] && _zs_disarm
   if [[ ! $_zs_job ]] && _zs_read; then
     _zs_lend
-    line=$_zs_command
-    [[ $line == *$'\n'* ]] && line="{ $line"$'\n}'
     _zs_put
     next+='\C-x\C-]a\C-x\C-]b' _zs_intact=
     _zs_then b '\C-x\C-_\C-x\C-]c' vi-insert
@@ -53,8 +51,7 @@ _zs_disarm() {
 _zs_read() {
   local piece id= text= flags=
   while _zs_mark L; _zs_piece; do
-    [[ $id == "${piece::12}" ]] || id=${piece::12} text=
-    text+=${piece:23}
+    [[ $id == "${piece::12}" ]] && text+=${piece:23} || id=${piece::12} text=${piece:23}
     [[ ${piece:13:1} == + ]] && continue
     [[ $id != "$_zs_last" && ${#text} -eq 10#${piece:15:7} ]] || return 1
     _zs_job=$id _zs_last=$id
@@ -77,16 +74,24 @@ _zs_piece() {
   IFS= builtin read -r -d $'\025' piece
 }
 
-# Puts `line` in place of the draft. bash would ask for the rest of an unfinished command, and go
+# Puts the command in place of the draft. bash would ask for the rest of an unfinished command, and go
 # on after a malformed line, so those are left to eval.
 _zs_put() {
-  ((${#line} <= 20000)) || line='eval "$_zs_command"'
-  # Lines in braces are parsed together, so a later one would miss an alias from an earlier one.
-  case $line in *alias\ *$'\n'*$'\n}' | *source\ *$'\n'*$'\n}') line='eval "$_zs_command"' ;; esac
+  local line=$_zs_command
+  [[ ${#line} -gt 20000 || $line == *$'\n'* ]] && _zs_wrap
   _zs_parses
   (($? == 7)) || { _zs_mend 0; line=$_zs_doubtful; }
   _zs_draft=${READLINE_LINE:-$_zs_kept} _zs_kept= _zs_point=$READLINE_POINT
   READLINE_LINE=$line READLINE_POINT=${#line}
+}
+
+# Lines in braces are parsed together, so a later one would miss an alias from an earlier one.
+_zs_wrap() {
+  if [[ ${#line} -gt 20000 || $line == *alias\ *$'\n'* || $line == *source\ *$'\n'* ]]; then
+    line='eval "$_zs_command"'
+  else
+    line="{ $line"$'\n}'
+  fi
 }
 
 # Returns 7 if the command is whole and well formed. A failure inside a here-document or a
@@ -116,28 +121,45 @@ _zs_quote() {
 
 # Turns off the history, its expansion and the pagers.
 _zs_lend() {
-  _zs_ignore=${HISTIGNORE-} _zs_chars=${histchars-'!^#'} HISTIGNORE='**?' histchars= _zs_pagers=()
+  _zs_ignore=${HISTIGNORE-} _zs_chars=${histchars-'!^#'} HISTIGNORE='**?' histchars=
   # bash-preexec would give its hooks the person's last command again, from the history.
   [[ ${__bp_inside_preexec-} ]] && __bp_inside_preexec=1
+  [[ @ANY_PAGER@ ]] && _zs_save_pagers
+  export PAGER=cat GIT_PAGER=cat ZMXSESSION_JOB="$_zs_job"
+}
+
+# Lists each name, with its value if it has one. The list stays empty if none has.
+_zs_save_pagers() {
   local name
+  _zs_pagers=()
   for name in @PAGERS@ @SET_PAGERS@; do
     _zs_pagers+=("$name${!name+=${!name}}")
     export "$name=cat"
   done
-  export ZMXSESSION_JOB="$_zs_job"
 }
 
 # Turns them on again. What the job itself has set stays, and it may have added to HISTIGNORE.
 _zs_restore() {
-  [[ ${HISTIGNORE-} == *'**?'* ]] && HISTIGNORE=${HISTIGNORE%%'**?'*}$_zs_ignore${HISTIGNORE#*'**?'}
-  histchars=${histchars:-$_zs_chars}
   [[ ${__bp_inside_preexec-} ]] && __bp_inside_preexec=0
+  if [[ ! $_zs_pagers && "${HISTIGNORE-} ${PAGER-} ${GIT_PAGER-}" == '**? cat cat' ]]; then
+    HISTIGNORE=$_zs_ignore
+    unset PAGER GIT_PAGER ZMXSESSION_JOB
+  else
+    _zs_restore_each
+  fi
+  histchars=${histchars:-$_zs_chars}
+}
+
+_zs_restore_each() {
+  [[ ${HISTIGNORE-} == *'**?'* ]] && HISTIGNORE=${HISTIGNORE%%'**?'*}$_zs_ignore${HISTIGNORE#*'**?'}
   local was name
+  [[ $_zs_pagers ]] || _zs_pagers=(@PAGERS@)
   for was in "${_zs_pagers[@]}"; do
     name=${was%%=*}
     [[ ${!name-} == cat ]] && if [[ $was == *=* ]]; then export "$was"; else unset "$name"; fi
   done
   unset ZMXSESSION_JOB
+  _zs_pagers=('')
 }
 
 _zs_end() {
@@ -219,7 +241,7 @@ _zs_erase() { :; }
 
 _zs_job= _zs_last= _zs_draft= _zs_kept= _zs_blank= _zs_ended= _zs_intact= _zs_old= _zs_yank=
 _zs_shell=@SHELL@ _zs_list= _zs=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
-_zs_armed=1 _zs_reading= _zs_chars='!^#' _zs_ignore= _zs_pagers=(ZMXSESSION_JOB)
+_zs_armed=1 _zs_reading= _zs_chars='!^#' _zs_ignore= _zs_pagers=('')
 _zs_doubtful='eval "$_zs_command" && _zs_mend 0 || _zs_mend $?'
 # bash 5.0 exits after an unfinished command in eval.
 if ((_zs == 500)); then
@@ -253,6 +275,7 @@ if ((_zs < 404)); then
   # Its eval would run the lines that follow an error, and a subshell here can survive Ctrl-C as
   # a second shell. So only one short line is checked here, and the rest on the line itself.
   _zs_put() {
+    local line=$_zs_command
     [[ ${#line} -le 1000 && $line != *'<<'* && ${line//$'\t'} != *[^[:print:]]* ]] && _zs_parses
     (($? == 7)) || line='_zs_check && eval "$_zs_command"'
     _zs_blank=1 next='\C-x\C-]i\C-x\C-]q\C-_\C-x\C-]e\C-x\C-]k'
