@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import signal
 import sys
 import threading
@@ -56,3 +57,28 @@ def ctrl_c_once(condition=lambda: True):
         done.set()
         thread.join()
         gc.enable()
+
+
+def ctrl_c_at_each_moment(call):
+    """Interrupts `call()` ever later, until it gets through. Returns the errors."""
+    call()  # so that it has nothing left to import
+    errors = []
+
+    def strike(frame, event, _):
+        if event in ("call", "c_return") and next(countdown) == 0:
+            raise KeyboardInterrupt
+
+    while True:
+        countdown = itertools.count(len(errors), -1)
+        gc.disable()  # a finalizer would swallow the interrupt
+        sys.setprofile(strike)
+        try:
+            call()
+            break
+        except KeyboardInterrupt as error:
+            errors.append(error)
+        finally:
+            sys.setprofile(None)
+            gc.enable()
+    assert len(errors) > 20
+    return errors

@@ -4,7 +4,6 @@ import itertools
 import logging
 import os
 import resource
-import sys
 import threading
 import weakref
 
@@ -12,7 +11,7 @@ import psutil
 import pytest
 
 from harness import eventually, files_of, running, wire
-from harness.calls import ctrl_c_once
+from harness.calls import ctrl_c_at_each_moment, ctrl_c_once
 from harness.programs import BASH, raw
 from zmxsession import (
     DeliveryUnknown,
@@ -244,28 +243,18 @@ def test_a_cut_at_any_point_of_kill_still_kills(zmx, zmx_session, proxy):
 @pytest.mark.local("each Ctrl-C costs a login")
 def test_ctrl_c_at_any_moment_of_a_send_leaves_the_lock_free(recorded):
     session, so_far = recorded()
-    tracebacks = []  # as a REPL keeps them
-
-    def strike(frame, event, _):
-        if event in ("call", "c_return") and next(countdown) == 0:
-            raise KeyboardInterrupt
-
-    for moment in range(10_000):
-        countdown = iter(range(moment, -10_000, -1))
-        gc.disable()  # a finalizer would swallow the interrupt
-        sys.setprofile(strike)
-        try:
-            session.sendline("x", timeout=5)
-            break
-        except KeyboardInterrupt as error:
-            tracebacks.append(error)
-        finally:
-            sys.setprofile(None)
-            gc.enable()
-    assert len(tracebacks) > 20
+    tracebacks = ctrl_c_at_each_moment(lambda: session.sendline("x", timeout=5))  # as in a REPL
     assert set(so_far().split(b"\r")) == {b"x", b""}
     tracebacks.clear()
     gc.collect()
+
+
+@pytest.mark.local("each Ctrl-C costs a login")
+def test_ctrl_c_at_any_moment_of_screen_leaves_it_to_other_threads(start, meanwhile):
+    session = start(["sh", "-c", "printf 'ready\\nstill'; exec cat"])
+    session.wait_for("still")
+    ctrl_c_at_each_moment(session.screen)
+    assert meanwhile(session.screen).result().text == "ready\nstill"
 
 
 def test_a_handle_does_not_need_the_lock_of_logging(zmx_session):

@@ -17,3 +17,13 @@ class Lock(_thread.RLock):  # type: ignore[misc]
             with contextlib.suppress(RuntimeError):  # it struck while we were still waiting
                 self.release()
             raise
+
+    def comes_free(self, timeout: float) -> bool:
+        """Whether nobody else holds the lock, now or within so many seconds."""
+        try:
+            return self.acquire(timeout=timeout)
+        finally:
+            try:  # noqa: SIM105 - no Python call may come first, in which Ctrl-C could strike
+                self.release()
+            except RuntimeError:
+                pass  # we never had it

@@ -100,9 +100,8 @@ class Mirror:
 
     def _holding(self, deadline: Deadline) -> Lock:
         # Whoever holds it may be waiting for a frozen daemon, with a longer timeout than ours.
-        if not self._lock.acquire(timeout=deadline.at_least(_LONGEST_UPDATE).left):
+        if not self._lock.comes_free(deadline.at_least(_LONGEST_UPDATE).left):
             raise WaitTimeout(f"the screen could not be read in {deadline}: try again")
-        self._lock.release()
         return self._lock
 
     def _advance(self, end: int, deadline: Deadline, *, whole_updates: bool = False) -> Replica:

@@ -34,14 +34,14 @@ _SCROLLBACK = 1 << 20  # more rows than any daemon keeps
 
 
 class Poller:
-    """The reader's lock guards `_watchers`, `_thread` and `_latest`.
+    """The reader's lock guards `_thread` and `_latest`, and is held to add to `_watchers`.
 
     `_history` and `_history_after` are each replaced in one step, so they need no lock.
     """
 
     def __init__(self, reader: Reader, mirror: Mirror, name: str) -> None:
         self._reader, self._mirror, self._name = reader, mirror, name
-        self._watchers = 0
+        self._watchers: set[object] = set()
         self._thread: threading.Thread | None = None
         self._latest: tuple[float, Screen | None] = (0.0, None)  # with when it was asked for
         self._history: tuple[int, str] = (-1, "")  # the plain history, and the offset that it is of
@@ -78,8 +78,8 @@ class Poller:
             began, latest = self._latest
             return reader.over or (began >= since and latest is not shown)
 
-        self._enlist()
         try:
+            self._enlist(has_news)
             while not over and not deadline.expired and reader.wait(has_news, deadline):
                 if over := reader.over:
                     shown = self._mirror.screen(deadline.at_least(_LEAST_WAIT))
@@ -88,8 +88,7 @@ class Poller:
                     shown = latest or shown
                 yield shown
         finally:
-            with reader.lock:
-                self._watchers -= 1
+            self._watchers.discard(has_news)
 
     def history(self, format: str, deadline: Deadline) -> bytes:
         try:
@@ -130,9 +129,9 @@ class Poller:
         """A resize has wrapped it anew."""
         self._history = (-1, "")
 
-    def _enlist(self) -> None:
+    def _enlist(self, watcher: object) -> None:
         with self._reader.lock:
-            self._watchers += 1
+            self._watchers.add(watcher)
             self._latest = (0.0, None)  # so the thread looks again, for this watcher's sake
             if self._thread is None and not self._reader.over:
                 name = f"zmxsession-poller-{self._name}"

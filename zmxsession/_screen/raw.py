@@ -30,8 +30,8 @@ class Copy:
     """
 
     def __init__(self, terminal: c_void_p) -> None:
-        self._library = library = ghostty.load()
         self._state, self._row, self._cells = c_void_p(), c_void_p(), c_void_p()
+        self._library = library = ghostty.load()
         check(library.ghostty_render_state_new(None, byref(self._state)))
         check(library.ghostty_render_state_row_iterator_new(None, byref(self._row)))
         check(library.ghostty_render_state_row_cells_new(None, byref(self._cells)))
@@ -48,9 +48,10 @@ class Copy:
                 self.wrapped.append(number)
 
     def __del__(self) -> None:
-        self._library.ghostty_render_state_row_cells_free(self._cells)
-        self._library.ghostty_render_state_row_iterator_free(self._row)
-        self._library.ghostty_render_state_free(self._state)
+        if library := getattr(self, "_library", None):  # Ctrl-C can cut `__init__` short
+            library.ghostty_render_state_row_cells_free(self._cells)
+            library.ghostty_render_state_row_iterator_free(self._row)
+            library.ghostty_render_state_free(self._state)
 
     def colors(self) -> ghostty.Colors:
         colors = ghostty.Colors()
