@@ -110,7 +110,7 @@ autocmd VimLeave * call writefile([], expand('%') . '.closed')
 """
 
 
-@shells.each(*shells.EDITING)
+@shells.each()
 def test_a_person_and_two_dying_callers(argv, zmx_session, person, script, meanwhile, tmp_path):
     (tmp_path / "vimrc").write_text(VIMRC)
     shell = zmx_session(argv, cwd=tmp_path, extra_env={"EDITOR": None, "VISUAL": None})
@@ -131,7 +131,11 @@ def test_a_person_and_two_dying_callers(argv, zmx_session, person, script, meanw
         return process
 
     typist, watching = Typist(human, tmp_path, random.Random(SEED)), meanwhile(watch)
-    callers, typing = [caller(), caller()], meanwhile(typist.work, time.monotonic() + SECONDS)
+    callers = [caller(), caller()]
+    if shells.kind(argv) in shells.EDITING:
+        typing = meanwhile(typist.work, time.monotonic() + SECONDS)
+    else:  # a plain shell loses keys while it takes a job, so there the person only watches
+        typing = meanwhile(time.sleep, SECONDS)
     try:
         while not typing.done():
             time.sleep(dice.uniform(0.1, 1))
