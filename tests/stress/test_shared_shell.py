@@ -115,6 +115,8 @@ def test_a_person_and_two_dying_callers(argv, zmx_session, person, script, meanw
     (tmp_path / "vimrc").write_text(VIMRC)
     shell = zmx_session(argv, cwd=tmp_path, extra_env={"EDITOR": None, "VISUAL": None})
     shell.run("echo ready; touch log")
+    if shells.kind(argv) == "fish":  # or the person's Ctrl-E would accept an earlier job's line
+        shell.run("set -g fish_autosuggestion_enabled 0")
     shell.wait_idle()  # a query that is under way when a terminal attaches may go unanswered
     human, over, dice = person(shell.name, sees=""), threading.Event(), random.Random(SEED)
     eventually(lambda: shell.size == (30, 100))

@@ -242,7 +242,9 @@ class Shell:
         """Whether the shell is listening for the job of a caller who has died."""
         if self.marks.await_change(state, limit.within(_ABANDONED)) != state or state.greeting:
             return False
-        return not limit.expired and not self._is_covered(state, self.front.look(limit))
+        if limit.expired or self._is_covered(state, self.front.look(limit)):
+            return False
+        return self.marks.state() == state
 
     def _send_whole(self, offer: "_Offer", state: ShellState, limit: Deadline) -> bool:
         """Send the job's only piece. Returns False if another input got there first."""

@@ -105,8 +105,9 @@ function _zs_hook
         end
         set -g _zs_begun $_zs_job
         _zs_reset
-        # A person's Enter has overtaken a piece, which must not reach their command.
-        set -q _zs_listening; and _zs_read >/dev/null
+        # A person's Enter has overtaken a piece, which must not reach their command or the next
+        # prompt. The mark comes first, so that no caller sends one when the wait is nearly over.
+        set -q _zs_listening; and _zs_mark S; and _zs_read >/dev/null
         set -g _zs_id
         # fish hands the terminal over only later, and an answer's Enter may come at once.
         test -n "$_zs_job"; and stty icrnl </dev/tty; and _zs_mark A "f;$_zs_text"
