@@ -19,11 +19,11 @@ PROMPTS = [
 ]  # fmt: skip
 
 
-def line_of(drawn, *, typed_on=True):
+def line_of(drawn, *, typed_on=True, known=()):
     emulator = Emulator((8, 70))
     drawn = drawn.replace("\n", "\r\n").replace("|", "\x1b7") + "\x1b8" * ("|" in drawn)
     emulator.feed(drawn.encode())
-    return read_line(take(emulator, True), typed_on=typed_on, is_prompt=lambda row: False)
+    return read_line(take(emulator, True), typed_on=typed_on, is_prompt=known.__contains__)
 
 
 @pytest.mark.parametrize("prompt", PROMPTS)
@@ -31,6 +31,13 @@ def test_a_prompt_is_no_draft_and_hides_none(prompt):
     assert not line_of(prompt).has_draft
     for draft in ("please rename the|", "please |", "|please", "你好|"):
         assert line_of(prompt + draft).has_draft
+
+
+def test_a_known_prompt_behind_a_known_question_is_no_draft():
+    known = ("Password: ", "bash-5.2# ")
+    assert not line_of("Password: bash-5.2# ", known=known).has_draft
+    assert line_of("Password: bash-5.2# ls", known=known).has_draft
+    assert line_of("Password: other# ", known=known).has_draft
 
 
 def test_a_draft_may_fill_its_row():

@@ -80,7 +80,9 @@ def read_line(screen: Screen, *, typed_on: bool, is_prompt: Callable[[str], bool
     left = _text(cells[:column])
     wrapped = typed_on and row > 0 and column == 0 and _is_full(screen, row - 1)
     above = wrapped or _earlier_rows(screen, row, left)
-    known = is_prompt(left)
+    # A question that is answered without an echo leaves the next prompt on its row.
+    question, colon, rest = left.partition(": ")
+    known = is_prompt(left) or (bool(rest) and is_prompt(question + colon) and is_prompt(rest))
     if above:
         prompt = left[: len(left) - len(left.lstrip(" " + _EDGES))]
     elif known or (not typed_on and _PROMPT_END.search(left) and not _BOX_TEXT.match(left)):
