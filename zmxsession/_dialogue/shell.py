@@ -28,6 +28,7 @@ from .._screen.poller import Poller
 from . import pieces
 from .exclusion import DialogueLock
 from .front import Front, pauses
+from .shell_input import ANSWER, PATIENCE, ShellInput
 from .shell_state import ShellMarks, ShellState, Stage
 from .view import View
 
@@ -38,9 +39,7 @@ job_token: contextvars.ContextVar[str | None] = contextvars.ContextVar("job_toke
 #: False promises that no job has that id yet, which saves asking the recorder.
 token_is_used = contextvars.ContextVar("token_is_used", default=True)
 
-_ANSWER = 1.0  # for a shell to answer a knock, and for a piece that is on its way to arrive
 _ABANDONED = 0.5  # a shell that has listened for so long was left by a caller who died
-_SET_UP = 10.0  # at most, for a shell to run its set-up line and script
 QUIET = 0.05  # of silence, before asking whether a job's shell has been replaced
 _UNANSWERED = 2  # knocks at one prompt, after which there are no more
 _LEAVES = re.compile(rb"(^|[;\n]|&&)\s*(exec +[^\s<>\d].*|exit( +\d+)?|logout)\s*\Z")
@@ -71,8 +70,8 @@ class Shell:
         dialogue: DialogueLock,
     ) -> None:
         self.reader, self.sender, self.front, self.marks = reader, sender, front, marks
-        self._tape, self._device, self._poller, self._dialogue = tape, device, poller, dialogue
-        self._stamp = -1  # the ledger's, of what was last typed here; the sender's turn guards it
+        self._tape, self._device, self._dialogue = tape, device, dialogue
+        self._input = ShellInput(reader, tape, device, poller, sender, front, marks)
 
     def start(self, command: bytes, deadline: Deadline) -> JobRecord:
         """Wait for the shell's prompt, and return once the shell has accepted the command."""
@@ -90,7 +89,7 @@ class Shell:
 
     def _take_up(self, token: str, deadline: Deadline) -> JobRecord | None:
         """The job with this id, or None if it is known never to have started."""
-        deadline = deadline.at_least(_ANSWER)
+        deadline = deadline.at_least(ANSWER)
         job = self.marks.look_up(token, deadline)
         if not job and not self._tape.consult([], deadline, if_stopped=True):
             self.reader.check()
@@ -120,7 +119,7 @@ class Shell:
                 view = self.front.look(deadline)
                 if self.marks.state() == state and view.ready and view.shell and view.empty:
                     _log.debug("the shell of job %s has left", job.id)
-                    self._set_up(view, job, deadline)
+                    self._input.set_up(view, job, deadline)
             if self.reader.wait_for_output(offset, deadline.within(QUIET)):
                 return
 
@@ -139,7 +138,7 @@ class Shell:
         while position is not None:
             seen, stop = self.reader.output.end, self.marks.scanned()
             if position >= stop:  # the rest of the mark is on its way
-                if self.reader.over or not self.reader.wait_for_output(seen, Deadline(_ANSWER)):
+                if self.reader.over or not self.reader.wait_for_output(seen, Deadline(ANSWER)):
                     break
                 continue
             if not (data := self.marks.read(position, stop)):
@@ -179,7 +178,7 @@ class Shell:
                 break
             # However short the timeout, a shell that is about to show its prompt gets to do so.
             coming = self.marks.stage() in (Stage.PROMPTING, Stage.READY) and not offer.began
-            if time.monotonic() >= limit.at + _ANSWER * coming:
+            if time.monotonic() >= limit.at + ANSWER * coming:
                 raise self._refusal(offer, limit)
             self.marks.await_change(state, Deadline(next(waits)))
         return job
@@ -214,7 +213,7 @@ class Shell:
                 case _Step.KNOCK:
                     self._knock(offer, state, limit)
                 case _Step.SET_UP:
-                    self._set_up(view, None, limit)
+                    self._input.set_up(view, None, limit)
                 case _Step.TAKE_BACK:
                     self.front.take_back(limit)
 
@@ -249,23 +248,23 @@ class Shell:
     def _send_whole(self, offer: "_Offer", state: ShellState, limit: Deadline) -> bool:
         """Send the job's only piece. Returns False if another input got there first."""
         (piece,) = pieces.of_job(state.kind, offer.id, offer.command)
-        if not self._type(piece, limit, if_settled=True):
+        if not self._input.type(piece, limit, if_settled=True):
             return False
         offer.began = offer.sent = True
-        self._await_job(offer, self.marks.await_change(state, Deadline(_ANSWER)), limit)
+        self._await_job(offer, self.marks.await_change(state, Deadline(ANSWER)), limit)
         return True
 
     def _knock(self, offer: "_Offer", state: ShellState, limit: Deadline) -> bool:
         """Knock, and hand the job over if the shell answers. Returns as `_send_whole` does."""
-        offset, reprint = self._tape.end, state.kind == "sh" and self._may_hide_keys()
-        if not self._type(pieces.knock(state.kind, reprint=reprint), limit, if_settled=True):
+        offset, reprint = self._tape.end, state.kind == "sh" and self._input.may_hide_keys()
+        if not self._input.type(pieces.knock(state.kind, reprint=reprint), limit, if_settled=True):
             return False
         answer = self.marks.await_state(
-            lambda now: now.stage is Stage.LISTENING or now.job, Deadline(_ANSWER)
+            lambda now: now.stage is Stage.LISTENING or now.job, Deadline(ANSWER)
         )
-        if reprint and (keys := pieces.keys_erased(self._printed_since(offset))):
-            self._type(b"\n", Deadline(_SET_UP))  # which ends the listening
-            self._give_back(keys, state)
+        if reprint and (keys := pieces.keys_erased(self._input.printed_since(offset))):
+            self._input.type(b"\n", limit.at_least(PATIENCE))  # which ends the listening
+            self._input.give_back(keys, state)
         elif answer.stage is Stage.LISTENING:
             self._hand_over(offer, answer, limit)
         else:
@@ -273,42 +272,24 @@ class Shell:
             _log.debug("the knock went unanswered: %s", answer.stage.value)
         return True
 
-    def _may_hide_keys(self) -> bool:
-        """Whether the terminal may hold keys from during the last job, whose echo has gone by."""
-        modes = self._device.modes()
-        is_typed_on = self._device.may_have_had_person() or self.sender.ledger().line_open
-        return bool(modes and modes.canonical and is_typed_on)
-
-    def _give_back(self, keys: bytes, before: ShellState) -> None:
-        """Type somebody's keys again at a new prompt, since our input has taken them away."""
-        _log.debug("giving %d bytes of somebody's keys back", len(keys))
-        limit = Deadline(_SET_UP)
-        self.marks.await_state(lambda now: now.stage is Stage.READY and now != before, limit)
-        self.sender.send(keys, limit.at_least(_ANSWER))
-
-    def _printed_since(self, offset: int) -> bytes:
-        self.reader.ping(Deadline(_SET_UP))
-        end = self._tape.end
-        return self._tape.recent(end, end - offset)
-
     def _hand_over(self, offer: "_Offer", state: ShellState, limit: Deadline) -> None:
         offer.began = True
         *earlier, last = pieces.of_job(state.kind, offer.id, offer.command)
         for piece in earlier:
-            self._type(piece, limit)
+            self._input.type(piece, limit)
             state = self.marks.await_change(state, limit)
             if state.stage is not Stage.LISTENING or limit.expired:
                 return
         offer.sent = True
-        self._type(last, limit)
+        self._input.type(last, limit)
         self._await_job(offer, state, limit)
 
     def _await_job(self, offer: "_Offer", state: ShellState, limit: Deadline) -> None:
         if state.stage is Stage.LISTENING:
-            self.marks.await_change(state, limit.at_least(_ANSWER))
+            self.marks.await_change(state, limit.at_least(ANSWER))
         if not self._accepted(offer):
             # Had the shell stopped listening just then, the piece makes it listen again.
-            self.marks.await_state(lambda _: self._accepted(offer), Deadline(_ANSWER))
+            self.marks.await_state(lambda _: self._accepted(offer), Deadline(ANSWER))
 
     def _is_covered(self, state: ShellState, view: View) -> bool:
         """Whether a program is in front without a mark, such as an editor that a key opened."""
@@ -324,7 +305,7 @@ class Shell:
         It looks like a draft, or like a line that was entered, but nobody can have typed it.
         """
         is_idle = state.kind == "sh" and state.stage in (Stage.READY, Stage.BUSY)
-        nobody_typed = view.stamp == self._stamp and not self._device.may_have_had_person()
+        nobody_typed = view.stamp == self._input.stamp and not self._device.may_have_had_person()
         return is_idle and nobody_typed and not view.relayed and not self._is_covered(state, view)
 
     def _needs_no_look(self, state: ShellState) -> bool:
@@ -338,53 +319,6 @@ class Shell:
         is_simple = state.kind in _KNOCKED_BY_PIECES and len(offer.command) <= pieces.SHORT
         return is_simple and not offer.began and not self._device.may_have_had_person()
 
-    def _set_up(self, view: View, job: JobRecord | None, deadline: Deadline) -> None:
-        holder = self._device.foreground() or 0
-        # The output of a job whose shell has left ends where the next shell's prompt begins.
-        prompt = self._tape.recent(self._tape.end, _TAIL).rpartition(b"\n")[2]
-        length = max(self.marks.scanned() - len(prompt) - (job.start or 0), 0) if job else 0
-        maybe_zsh = view.relayed or view.program == "zsh"
-        line = pieces.set_up_line(job.id if job else "", length, maybe_zsh=maybe_zsh)
-        before, offset = self.marks.state(), self._tape.end
-        if not self._type(line, deadline, if_settled=True):
-            return
-        limit = Deadline(max(min(deadline.left, _SET_UP), _ANSWER * 2))
-        state = self.marks.await_state(lambda now: now.greeting, limit)
-        if state.greeting:
-            kind = "sh" if view.canonical else state.kind  # such as `bash --noediting`
-            _log.debug("setting up %s", kind)
-            name = f"{kind}-{holder}-{os.urandom(3).hex()}"
-            self._type(pieces.script(kind, name, self._rows_typed(limit)), limit)
-            state = self.marks.await_state(lambda now: not now.greeting, limit)
-        if state.greeting or state == before:
-            self.reader.check()
-            raise InputRefused(
-                f"the command was not typed: {view.name} seemed to be a shell at its prompt, but "
-                "did not take the line that sets a shell up, which needs /bin/sh and stty; "
-                "look at the screen"
-            )
-        if keys := pieces.keys_read(self._printed_since(offset)):
-            self._give_back(keys, before)
-
-    def _rows_typed(self, deadline: Deadline) -> int:
-        """How far above the cursor the set-up line begins; 0 if it is not on the screen."""
-        screen = self._poller.screen(deadline)
-        columns = screen.size[1]
-        at = "".join(line.ljust(columns) for line in screen.lines).rfind(pieces.SET_UP_START)
-        return 0 if at < 0 else max(screen.cursor[0] - at // columns, 0)
-
-    def _type(self, data: bytes, deadline: Deadline, *, if_settled: bool = False) -> bool:
-        """With `if_settled`, type only if no handle's input may yet change what is in front."""
-        deadline = deadline.at_least(_ANSWER)
-        with self.sender.file() as file, self.sender.turn(file, deadline) as turn:
-            settled = self.front.settled(turn)
-            if settled or not if_settled:
-                turn.write(data)
-                self._stamp = turn.ledger.stamp
-            if settled:
-                self.front.answered(turn)
-        return settled
-
     def _may_have_left(self, state: ShellState, job: JobRecord) -> bool:
         """Whether the job's shell has ended or been replaced, as by `exit` or `exec`."""
         if state.gone or processes.variable(state.holder, "ZMXSESSION_JOB") == job.id:
@@ -392,7 +326,7 @@ class Shell:
         # Of a shell behind ssh, that can only be suspected.
         tail = self._tape.recent(self.reader.output.end, _TAIL).rpartition(job.id.encode())[2]
         if b"^C" in tail or _LEAVES.search((self.command_of(job) or b"")[-_TAIL:]):
-            return self.front.look(Deadline(_ANSWER)).relayed
+            return self.front.look(Deadline(ANSWER)).relayed
         return False
 
     def _refusal(self, offer: "_Offer", limit: Deadline) -> Exception:
