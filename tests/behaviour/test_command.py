@@ -210,7 +210,8 @@ def test_doctor_goes_on_past_an_ability_that_fails(zmx):
 
 
 @pytest.mark.builtin("1.0")
-def test_output_that_cannot_be_written_is_a_failure(start, tmp_path):
+def test_output_that_cannot_be_written_is_a_failure(start, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # the limit on size would cut .pyc files
     start(python("say('x' * 2000); say('ready'); read(1)"), name="a")
     for script in (
         '"$@" --version >&-',

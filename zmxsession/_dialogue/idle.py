@@ -58,7 +58,8 @@ class Idler:
             if silent or self._device.unread():
                 return "its input went unanswered"
         try:
-            if not screen.text and not self._front.look(deadline).ready:
+            # If it has drawn something by the time of the look, it was still starting before.
+            if not screen.text and not ((view := self._front.look(deadline)).ready and view.blank):
                 return "the program has drawn nothing, and is not waiting for input"
         except SessionExited:
             return "the program has ended"
