@@ -22,15 +22,19 @@ function _zs_listen
     _zs_mark L
 end
 
-# Through sh, since fish's own `read` would start an editor.
-function _zs_read
+# Through sh, since fish's own `read` would start an editor. It gives up after so many tenths of a second.
+function _zs_read -a tenths
     set -e _zs_listening
-    sh -c 't=$(stty -g); stty -icanon -echo min 0 time 3; read -r l; stty $t; printf %s "$l"' </dev/tty
+    sh -c 't=$(stty -g); stty -icanon -echo min 0 time $0; read -r l; stty $t; printf %s "$l"' $tenths </dev/tty
 end
 
 # Bound to Ctrl-], with which each piece begins.
 function _zs_take
-    set -l piece (_zs_read | string match -r '^#7770:(.{12}) (.) (.{7}) (.*)\x15$')
+    # The rest is here already, unless a network has split it. If Ctrl-C has discarded it, the wait
+    # takes a person's keys instead, so it is short.
+    set -l tenths 1
+    set -q SSH_CONNECTION; and set tenths 3
+    set -l piece (_zs_read $tenths | string match -r '^#7770:(.{12}) (.) (.{7}) (.*)\x15$')
     test -z "$_zs_job" -a -n "$piece"; or return
     test "$_zs_id" = $piece[2]; or set -g _zs_text
     set -g _zs_id $piece[2]
@@ -107,7 +111,7 @@ function _zs_hook
         _zs_reset
         # A person's Enter has overtaken a piece, which must not reach their command or the next
         # prompt. The mark comes first, so that no caller sends one when the wait is nearly over.
-        set -q _zs_listening; and _zs_mark S; and _zs_read >/dev/null
+        set -q _zs_listening; and _zs_mark S; and _zs_read 3 >/dev/null
         set -g _zs_id
         # fish hands the terminal over only later, and an answer's Enter may come at once.
         test -n "$_zs_job"; and stty icrnl </dev/tty; and _zs_mark A "f;$_zs_text"
