@@ -1,6 +1,7 @@
 """The recorder answers what a terminal would, and no answer lands as typed text."""
 
 import re
+import shlex
 
 import pytest
 
@@ -112,6 +113,15 @@ def test_a_query_in_a_file_leaves_nothing_at_the_prompt(zmx_session, tmp_path, a
     session.sendline("cat file")
     session.expect("$ ")
     assert session.wait_idle(0.5).lines[-1] == "$"
+
+
+def test_a_program_that_a_key_opens_at_the_prompt_is_answered(zmx_session):
+    asks = raw(r"os.write(1, b'\x1b[5n'); say('got', read_until(b'n'))")
+    session = zmx_session(BASH, extra_env={"PS1": "$ ", "ASKS": shlex.join(asks)})
+    session.run("""bind -x '"\\C-r": got=$(eval "$ASKS" </dev/tty >/dev/tty)'""", 30)
+    session.wait_for(re.compile(r"\$\Z"))
+    session.press("C-r")
+    session.expect(r"got b'\x1b[0n'")
 
 
 def test_a_recorder_that_was_stopped_answers_no_old_query(start):

@@ -89,6 +89,9 @@ def _is_listening(takes_pastes: bool) -> bool:
         return False
     if struct.unpack("i", fcntl.ioctl(0, termios.FIONREAD, bytes(4)))[0] > _MOST_UNREAD:
         return False
+    # No shell's editor turns the signal keys off. fzf does, and runs in the shell's process group.
+    if not local & termios.ISIG and characters[termios.VMIN]:
+        return True
     # A shell's editor takes Ctrl-V from the terminal at once, and may ask for pastes only later.
     if not takes_pastes and characters[termios.VLNEXT] == b"\x16":
         return True
