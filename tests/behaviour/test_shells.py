@@ -528,6 +528,18 @@ def test_keys_that_a_person_presses_during_the_set_up_are_kept(shell, argv, monk
     assert shell.run('echo "[$kept]"', 20) == Result("[ é]\n", 0)
 
 
+def test_no_enter_is_typed_on_the_word_of_another_host(zmx_session, monkeypatch):
+    shell = zmx_session(RELAY + BASH, extra_env={"PS1": "$ "})
+
+    def script(*arguments, real=pieces.script):
+        shell.send("kept=yes\r")
+        return real(*arguments)
+
+    monkeypatch.setattr(pieces, "script", script)
+    assert shell.run('echo "[$kept]"', 20) == Result("[]\n", 0)
+    shell.wait_for("$ kept=yes")
+
+
 @shells.each("bash")
 def test_a_caller_that_dies_during_the_set_up_blocks_nobody(shell, script):
     assert script(DIES_WHILE_TYPING, shell.name, 1).wait() == 0

@@ -102,3 +102,10 @@ def test_a_command_travels_as_printable_text(command):
     text = pieces.encode(command)
     assert text.decode("ascii").isprintable()
     assert pieces.decode(text) == command
+
+
+def test_other_output_cannot_pass_for_a_persons_keys():
+    printed = b"\x1b]7770;key;ours;61\a\x1b]7770;key;other;62\a\x1b]7770;key;ours;0d\a"
+    assert pieces.keys_read(printed, "ours", only_text=False) == b"a\r"
+    assert pieces.keys_erased(b"^R\r\nlsi\b") == b"ls"
+    assert pieces.keys_erased(b"^R\r\nls\ri\b") == b""

@@ -28,6 +28,7 @@ _SIZE = 1900  # of a piece's text, so that the sender never splits it
 SHORT = _SIZE // 5
 _CANONICAL_SIZE = 900  # macOS cuts a line at 1,023 bytes
 _UNSAFE = re.compile(rb"[^ -\[\]-~]")
+_TEXT = rb"[\t -~\x80-\xff]*"
 _ESCAPED = [b"\\0%03o" % byte for byte in range(256)]
 _SCRIPTS = {"bash": "bash.sh", "zsh": "zsh.sh", "fish": "fish.fish"}
 _PAGERS = "PAGER GIT_PAGER"
@@ -70,16 +71,22 @@ def knock(kind: str, *, reprint: bool = False) -> bytes:
 
 
 def keys_erased(printed: bytes) -> bytes:
-    """What a knock with `reprint` has erased, from the terminal's echo of it."""
-    found = re.search(rb"\^R\r\n([^\b\n]*)i\x08", printed)
+    """What a knock with `reprint` has erased, from the terminal's echo of it.
+
+    That holds no key that could run something, whatever else has been printing.
+    """
+    found = re.search(rb"\^R\r\n(%s)i\x08" % _TEXT, printed)
     return found[1] if found else b""
 
 
-def keys_read(printed: bytes) -> bytes:
-    """The keys that the set-up line has read ahead of its script, from what it printed."""
-    return bytes.fromhex(
-        b"".join(re.findall(rb"\x1b\]%d;key;([0-9a-f]{2})\a" % CODE, printed)).decode()
-    )
+def keys_read(printed: bytes, token: str, *, only_text: bool) -> bytes:
+    """The keys that the set-up line with this `token` has read ahead of its script.
+
+    With `only_text`, they end before the first control key, such as Enter.
+    """
+    reports = re.findall(rb"\x1b\]%d;key;%s;([0-9a-f]{2})\a" % (CODE, token.encode()), printed)
+    keys = bytes.fromhex(b"".join(reports).decode())
+    return re.findall(_TEXT, keys)[0] if only_text else keys
 
 
 def of_job(kind: str, id: str, command: bytes) -> list[bytes]:
@@ -97,10 +104,11 @@ def of_job(kind: str, id: str, command: bytes) -> list[bytes]:
     ]  # fmt: skip
 
 
-def set_up_line(job: str, length: int, *, maybe_zsh: bool) -> bytes:
+def set_up_line(job: str, length: int, token: str, *, maybe_zsh: bool) -> bytes:
     """A line for any shell, which says what kind it is, and then reads and runs its script.
 
     `job` is the one that the shell's last `$?` belongs to, if any, and `length` that of its output.
+    `token` tells the line's report of a person's keys from what any other program prints.
     """
     tail = f"_{length}" if job else ""
     # fish reads \x23 as "#" and \n as a line feed, so only it runs the second half.
@@ -114,7 +122,7 @@ def set_up_line(job: str, length: int, *, maybe_zsh: bool) -> bytes:
         # `p` is what precedes the script on its line. That and earlier lines are somebody's keys.
         f'while IFS= read -r l; e=$?; p=${{l%%#{CODE}:*}}; k=$k$p; [ "$e$l" = "0$p" ]; '
         r'do k=$k$(printf "\r"); done; stty $t; '
-        r'[ "$k" ] && printf "$m""key;%s\7" $(printf %s "$k"|od -An -vtx1) >&0; '
+        rf'[ "$k" ] && printf "$m""key;{token};%s\7" $(printf %s "$k"|od -An -vtx1) >&0; '
         r'[ $e = 0 ] && printf %b "${l#"$p"}" || printf "$m""1;S;sh;;\7" >&0'
     )
     line = f""" {describe}; eval "$(/bin/sh -c '{read}' "$x23")"\n"""

@@ -60,7 +60,8 @@ class ShellInput:
         prompt = self._tape.recent(self._tape.end, _LONGEST_PROMPT).rpartition(b"\n")[2]
         length = max(self._marks.scanned() - len(prompt) - (job.start or 0), 0) if job else 0
         maybe_zsh = view.relayed or view.program == "zsh"
-        line = pieces.set_up_line(job.id if job else "", length, maybe_zsh=maybe_zsh)
+        token = os.urandom(3).hex()
+        line = pieces.set_up_line(job.id if job else "", length, token, maybe_zsh=maybe_zsh)
         before, offset = self._marks.state(), self._tape.end
         if not self.type(line, deadline, if_settled=True):
             return
@@ -69,7 +70,7 @@ class ShellInput:
         if state.greeting:
             kind = "sh" if view.canonical else state.kind  # such as `bash --noediting`
             _log.debug("setting up %s", kind)
-            name = f"{kind}-{holder}-{os.urandom(3).hex()}"
+            name = f"{kind}-{holder}-{token}"
             self.type(pieces.script(kind, name, self._rows_typed(limit)), limit)
             state = self._marks.await_state(lambda now: not now.greeting, limit)
         if state.greeting or state == before:
@@ -79,7 +80,8 @@ class ShellInput:
                 "did not take the line that sets a shell up, which needs /bin/sh and stty; "
                 "look at the screen"
             )
-        if keys := pieces.keys_read(self.printed_since(offset)):
+        # Another host could report any keys and then hang up, which would leave them to our shell.
+        if keys := pieces.keys_read(self.printed_since(offset), token, only_text=view.relayed):
             self.give_back(keys, before)
 
     def may_hide_keys(self) -> bool:
