@@ -13,8 +13,8 @@ from ._dialogue.job import Job
 from ._dialogue.shell import QUIET
 from ._errors import InvalidArgument, WaitTimeout, ZmxError
 from ._follow import Events
+from ._output.bell import Bell
 from ._output.matching import Pattern, Patterns, as_tuple
-from ._output.monitor import Bell
 from ._output.reader import Reader
 from ._output.search import Search
 from ._output.stream import Stream

@@ -27,10 +27,11 @@ from .._protocol.lifecycle import exit_marker
 from .._values import ExitStatus
 from . import ending
 from .intake import Intake
-from .monitor import Bell, Monitor
+from .monitor import Monitor
 from .received import ReceivedOutput
 
 if TYPE_CHECKING:
+    from .bell import Bell
     from .rescue import Rescue
 
 _log = logger(__name__)
@@ -133,7 +134,7 @@ class Reader:
         """Wait for output past `offset`, or the end. Returns False on a timeout."""
         return self._await_daemon(lambda: self.output.end > offset or self._error, deadline)
 
-    def listen(self, bell: Bell, number: int) -> None:
+    def listen(self, bell: "Bell", number: int) -> None:
         """Ring the bell with this number at each change, until it is stopped."""
         self._check_process()
         self._monitor.listen(bell, number)
