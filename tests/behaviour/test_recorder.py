@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import eventually, running, wire
+from harness.calls import AMPLE
 from harness.programs import BASH, PRINTS, printed, python, raw
 from zmxsession import (
     ExitStatus,
@@ -133,7 +134,7 @@ def test_a_slow_recorder_neither_stretches_a_timeout_nor_makes_a_gap(start, conn
         session.send("x")
         eventually(lambda: session._tape.end > 9 << 20, 60)
         with pytest.raises(WaitTimeout, match="recorder"):
-            events.get(0)
+            events.get(AMPLE)
         with pytest.raises(WaitTimeout, match="did not get through"):
             session.expect("first", 0)
     assert not session.expect("first").dropped
