@@ -24,7 +24,7 @@ def find(
     literal = all(isinstance(pattern, str) for pattern in patterns)
     for rows in _readings(lines, lazy, padded_too=not literal):
         text = "".join(rows)
-        if literal and not matching.find(lenient, text):
+        if style and literal and not matching.find(lenient, text):
             continue  # without having read a cell
         spans = _stretches(rows, lazy, style, _reach(rows, patterns)) if style else [(0, len(text))]
         for start, end in spans:
