@@ -14,7 +14,7 @@ from harness.calls import refused
 from harness.programs import BASH, RELAY
 from harness.shells import EDITING, POSIX, kind
 from zmxsession import InputRefused, Output, OutputLost, Result, SessionExited, WaitTimeout
-from zmxsession._dialogue import pieces
+from zmxsession._dialogue import pieces, shell_input
 from zmxsession._dialogue.front import Front
 
 pytestmark = pytest.mark.one_dialect
@@ -526,6 +526,24 @@ def test_keys_that_a_person_presses_during_the_set_up_are_kept(shell, argv, monk
 
     monkeypatch.setattr(pieces, "script", script)
     assert shell.run('echo "[$kept]"', 20) == Result("[ é]\n", 0)
+
+
+@shells.each("bash")
+def test_keys_from_the_set_up_do_not_go_to_a_program_that_has_started_since(shell, monkeypatch):
+    def script(*arguments, real=pieces.script):
+        shell.send("stray")
+        return real(*arguments)
+
+    def give_back(*arguments, real=shell_input.ShellInput.give_back):
+        shell.sendline("echo be''gun; cat >file")
+        shell.expect("begun\n")
+        monkeypatch.setattr(shell_input, "PATIENCE", 0.1)
+        real(*arguments)
+        shell.send("end\r\x04")
+
+    monkeypatch.setattr(pieces, "script", script)
+    monkeypatch.setattr(shell_input.ShellInput, "give_back", give_back)
+    assert shell.run("cat file", 30) == Result("end\n", 0)
 
 
 def test_no_enter_is_typed_on_the_word_of_another_host(zmx_session, monkeypatch):

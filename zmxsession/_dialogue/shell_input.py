@@ -92,10 +92,16 @@ class ShellInput:
 
     def give_back(self, keys: bytes, before: ShellState) -> None:
         """Type somebody's keys again at a new prompt, since our input has taken them away."""
-        _log.debug("giving %d bytes of somebody's keys back", len(keys))
+
+        def is_new_prompt(state: ShellState) -> bool:
+            return state.stage is Stage.READY and state != before
+
         limit = Deadline(PATIENCE)
-        self._marks.await_state(lambda now: now.stage is Stage.READY and now != before, limit)
-        self._sender.send(keys, limit.at_least(ANSWER))
+        if is_new_prompt(self._marks.await_state(is_new_prompt, limit)):
+            _log.debug("giving %d bytes of somebody's keys back", len(keys))
+            self._sender.send(keys, limit.at_least(ANSWER))
+        else:
+            _log.debug("no prompt came, so %d bytes of somebody's keys are dropped", len(keys))
 
     def printed_since(self, offset: int) -> bytes:
         self._reader.ping(Deadline(PATIENCE))
