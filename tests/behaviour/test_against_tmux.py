@@ -85,7 +85,7 @@ class Tmux:
         return subprocess.check_output([*self._command, *map(str, words)], encoding="utf-8")
 
     def start(self, argv):
-        self("start", ";", "set", "-g", "status", "off", ";", "new", "-d", "-y", SIZE[0], "-x", SIZE[1], *argv)  # fmt: skip
+        self("new", "-d", "-y", SIZE[0], "-x", SIZE[1], *argv)
 
     def screen(self, title):
         """The rows, the cursor, and whether the alternate screen is on, once a title is set."""
@@ -104,7 +104,9 @@ def tmux():
     if not shutil.which("tmux"):
         pytest.skip("needs tmux")
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # a socket's path must be short
-        yield (server := Tmux(folder))
+        server = Tmux(folder)
+        server("start", ";", "set", "-g", "exit-empty", "off", ";", "set", "-g", "status", "off")
+        yield server
         server("kill-server")
 
 
@@ -112,7 +114,7 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("seed", range(20 if metafunc.config.getoption("--real-zmx") else 3))
 
 
-def test_the_screen_is_what_tmux_shows(seed, tmux, zmx_session, connect, tmp_path):
+def test_the_screen_is_what_tmux_shows(seed, zmx_session, tmux, connect, tmp_path):
     steps = list(scene(seed))
     (tmp_path / "steps").write_text(json.dumps([output for output, _ in steps]))
     player = programs.python(PLAYER, tmp_path / "steps")
