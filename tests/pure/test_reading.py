@@ -48,13 +48,42 @@ def test_output_may_start_on_the_alternate_screen():
     assert read(f"~\n~{LEAVE}$ ls\n", alternate=True) == "$ ls\n"
 
 
+@pytest.mark.parametrize(
+    ("output", "text"),
+    [
+        ("working\x1b[11G\x1b[Kdone\n", "done\n"),
+        ("\r\x1b[10Cls\n  x", "ls\n  x"),
+        ("0123456789 \rabc\n", "0123456789abc\n"),  # zsh, at the edge of the screen
+        ("a\b\nb", "a\nb"),
+        ("\t\n\nb", "\n\nb"),
+        ("\rall new", "all new"),
+        ("\x1b[A\r  above", "  above"),
+        (f"{CLEAR}  new", "  new"),
+        ("a\b\n" + numbers(2000), "a\n" + numbers(2000)),
+    ],
+)
+def test_output_may_start_anywhere_on_the_screen(output, text):
+    assert read(output, cursor=(3, 10)) == text
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_lines_that_scroll_away_under_a_pinned_header_are_kept(seed, monkeypatch):
+    chance = random.Random(seed)
+    monkeypatch.setattr(reading, "_BATCH", chance.randint(15, 400))
+    lines = [str(n) + chance.choice("a好") * chance.randint(0, 45) for n in range(60)]
+    output = "".join(f"\x1b[31m{line}\n" for line in lines)
+    text = read(numbers(9), "\x1b[H\x1b[JHEAD\x1b[2;4r\x1b[2H", output, "\n\n\x1b[r\x1b[5Hend")
+    assert text.split() == [*numbers(9).split(), *lines, "HEAD", "end"]
+
+
 def test_a_change_of_size_applies_to_the_output_after_it():
     line = "x" * 30
     assert read(line, "\r!\n", (9, 40), line, "\r!\n", (2, 7)) == f"{line[:20]}!{line[21:]}\n!{line[1:]}\n"  # fmt: skip
 
 
 @pytest.mark.parametrize(
-    "wipe", [CLEAR, CTRL_L, "\x1b[3J" + CTRL_L, "\x1b[H\x1b[J", "\x1b[1;1H\x1b[0J", "\x1b[2J", "\x1b[3J", "\x1bc"]
+    "wipe", [CLEAR, CTRL_L, "\x1b[3J" + CTRL_L, "\x1b[H\x1b[J", "\x1b[1;1H\x1b[0J", "\x1b[2J", "\x1b[3J", "\x1bc",
+             f"\x1b[H{HIDE}\x1b[1;31m\x1b[J", "\x1b[1J\x1b[H"]
 )  # fmt: skip
 def test_nothing_is_lost_to_a_wipe(wipe):
     assert read(numbers(100), wipe, wipe, "after\n") == numbers(100) + "after\n"

@@ -10,7 +10,7 @@ _MOVE = rb"(?:\[(?:[0-9]{0,3}(?:;[0-9]{0,3})?[A-H`df]|u)|8)"
 _LONGEST_MOVE = len("\x1b[999;999H")
 LONE_CR = re.compile(rb"\r(?!\n)")
 MOVE = re.compile(f"\x1b({_MOVE.decode()})")  # of the cursor
-_SEQUENCE = re.compile(rb"\x1b(?:%s|%s)" % (_COLOUR, _BODY))
+SEQUENCE = re.compile(rb"\x1b(?:%s|%s)" % (_COLOUR, _BODY))
 # Starting a match costs most, so each takes in some more colours, and captures the text between.
 MORE_COLOURS = rb"([^\x1b]*+)(?:\x1b%s|)" % _COLOUR * 5
 _NO_MOVE = re.compile(rb"\x1b(?:%s|(?!%s)(?:%s))%s" % (_COLOUR, _MOVE, _BODY, MORE_COLOURS))
@@ -25,7 +25,7 @@ def opening(sequence: bytes) -> bytes:
 
 
 def strip(data: bytes) -> bytes:
-    return _SEQUENCE.sub(b"", data) if b"\x1b" in data else data
+    return SEQUENCE.sub(b"", data) if b"\x1b" in data else data
 
 
 def strip_all_but_moves(data: bytes) -> bytes:

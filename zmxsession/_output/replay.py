@@ -39,12 +39,16 @@ def replay(
 def pieces(segment: Segment, start: int, stop: int) -> Iterator[bytes | Size]:
     """One segment's output between two positions, with its sizes, in as few pieces as can be."""
     for position, _, state in segment.entries:
-        if state and position < stop:
+        if state and start <= position < stop:
             if position > start:
                 yield segment.read(start, position)
                 start = position
             yield state[:2]
     yield segment.read(start, stop)
+
+
+def size_at(segment: Segment, position: int) -> Size:
+    return [state[:2] for start, _, state in segment.entries if state and start <= position][-1]
 
 
 def starts_on_alternate(segment: Segment, position: int) -> bool:

@@ -204,6 +204,18 @@ class Emulator:
         options.extras.keyboard = True
         return self._format(options, self._rows(0)[:1]).endswith(b"\x1b[>4;2m")
 
+    @property
+    def scrolling_rows(self) -> range:
+        """The rows that scroll, which a program can make fewer. Only ghostty's formatter tells."""
+        options, row = _options(VT, state=False), self._rows(0)[:1]
+        text = self._format(options, row)
+        options.extras.scrolling_region = True
+        top, _, bottom = (
+            self._format(options, row)[len(text) + 2 :].partition(b"r")[0].partition(b";")
+        )
+        is_set = bottom.isdigit()  # and not only the margins at the sides
+        return range(int(top) - 1, int(bottom)) if is_set else range(self.size[0])
+
     def _number(self, key: int) -> int:
         """One of ghostty's `Data` that is a number of any width, on a little-endian machine."""
         value = c_uint64()

@@ -8,6 +8,7 @@ around the emulator, which would take five to fifty times as long over them.
 import bisect
 import codecs
 import itertools
+import os
 import re
 from collections.abc import Iterable, Iterator
 
@@ -21,8 +22,12 @@ _FEED = 8 << 10  # each byte may scroll one row, and a row takes a kilobyte unti
 _KEPT_ROWS = 500  # above the screen, before they are taken
 _UNLIMITED = 1 << 30  # rows of scrollback
 
-_WIPE = re.compile(rb"\x1b(?:\[[01]?(?:;[01]?)?[Hf](?:\x1b\[0?m)?\x1b\[[02]?J|\[\??[23]J|c)")
-_LONGEST_WIPE = 16
+_HOME = rb"\[[01]?(?:;[01]?)?[Hf]"
+_DRAWS_NOTHING = rb"\x1b\[(?:[0-;]{0,20}m|\?(?:25|2026)[hl])"
+_WIPE = re.compile(rb"\x1b(?:%s(?:%s){0,3}\x1b\[[02]?J|\[\??[123]J|c)" % (_HOME, _DRAWS_NOTHING))
+_REGION = re.compile(rb"(\x1b\[[0-9;]{0,9}r)")  # says which rows scroll
+_UNSPLIT = re.compile(_WIPE.pattern + b"|" + _REGION.pattern)
+_LONGEST_UNSPLIT = 80
 _RESET, _ERASE_SCROLLBACK, _ERASE_ALL = b"\x1bc", b"\x1b[3J", b"\x1b[H\x1b[2J\x1b[3J"
 _ENTER_ALTERNATE, _LEAVE_ALTERNATE = b"\x1b[?1049h", b"\x1b[?1049l"
 
@@ -34,11 +39,17 @@ _PRINTABLE = bytes(byte for byte in range(0x20, 0x100) if byte != 0x7F)
 _TRAILING_BLANK = re.compile(rb"\r(?<= \r)")  # far quicker than a search for the blank
 
 
-def as_read(size: Size, pieces: Iterable[bytes | Size], *, alternate: bool = False) -> str:
+def as_read(
+    size: Size,
+    pieces: Iterable[bytes | Size],
+    *,
+    alternate: bool = False,
+    cursor: tuple[int, int] = (0, 0),
+) -> str:
     """The text of some output, without what was drawn on the alternate screen.
 
-    `size` is the terminal's rows and columns at the start, and `alternate` says whether it was
-    showing the alternate screen. `pieces` are the output, split anywhere, and changes of size.
+    `size`, `cursor` and `alternate` describe the terminal at the start: the last says whether it
+    was showing the alternate screen. `pieces` are the output, split anywhere, and changes of size.
     No line ends in a blank, and the text ends in a line feed if the cursor left its last line.
     """
     batches = _batches(pieces)
@@ -46,7 +57,7 @@ def as_read(size: Size, pieces: Iterable[bytes | Size], *, alternate: bool = Fal
     only = first[0] if len(first) == 1 and not alternate else None
     if isinstance(only, bytes) and (text := _ordinary(only)) is not None:
         return text
-    reading = _Reading(size, alternate)
+    reading = _Reading(size, alternate, cursor)
     for batch in itertools.chain(first, batches):
         if isinstance(batch, bytes):
             reading.take(batch)
@@ -56,7 +67,7 @@ def as_read(size: Size, pieces: Iterable[bytes | Size], *, alternate: bool = Fal
 
 
 def _batches(pieces: Iterable[bytes | Size]) -> Iterator[bytes | Size]:
-    """The pieces, with the output in large batches that do not end inside a wipe."""
+    """The pieces, with the output in large batches that split no wipe or change of region."""
     held = bytearray()
     for piece in pieces:
         if isinstance(piece, tuple):
@@ -66,9 +77,9 @@ def _batches(pieces: Iterable[bytes | Size]) -> Iterator[bytes | Size]:
             continue
         for at in range(0, len(piece), _BATCH):
             held += piece[at : at + _BATCH]
-            while len(held) > _BATCH + _LONGEST_WIPE:
-                nearby = _WIPE.finditer(held, _BATCH - _LONGEST_WIPE, _BATCH + _LONGEST_WIPE)
-                cut = min([_BATCH, *(wipe.start() for wipe in nearby if wipe.end() > _BATCH)])
+            while len(held) > _BATCH + _LONGEST_UNSPLIT:
+                near = _UNSPLIT.finditer(held, _BATCH - _LONGEST_UNSPLIT, _BATCH + _LONGEST_UNSPLIT)
+                cut = min([_BATCH, *(found.start() for found in near if found.end() > _BATCH)])
                 yield bytes(held[:cut])
                 del held[:cut]
     yield bytes(held)
@@ -95,10 +106,12 @@ def _trimmed(text: str) -> str:
 class _Reading:
     """An emulator, and the text that has been taken from it."""
 
-    def __init__(self, size: Size, alternate: bool) -> None:
+    def __init__(self, size: Size, alternate: bool, cursor: tuple[int, int]) -> None:
         self._emulator = Emulator(size, scrollback=_UNLIMITED)
         self._pages = Pages()
         self._blanks = 0  # at the end of what was taken, which count if their line goes on
+        self._unwritten = "\n" * cursor[0] + " " * cursor[1]  # as the screen up to the start reads
+        self._emulator.feed(b"\x1b[%d;%dH" % (cursor[0] + 1, cursor[1] + 1))
         if alternate:
             self._emulator.feed(_ENTER_ALTERNATE)
 
@@ -128,7 +141,7 @@ class _Reading:
         row = emulator.scrollback_rows + emulator.cursor[0]
         if emulator.alternate or not emulator.between_sequences or emulator.text_from(row):
             return False
-        if (text := _ordinary(lines)) is None:
+        if emulator.scrolling_rows.start or (text := _ordinary(lines)) is None:
             return False
         self._take_all()
         emulator.feed(_ERASE_ALL)
@@ -155,6 +168,33 @@ class _Reading:
 
     def _feed(self, data: bytes) -> None:
         emulator = self._emulator
+        for part in filter(None, _REGION.split(data)):
+            if emulator.scrolling_rows.start:
+                self._feed_below_header(part)
+            else:
+                self._feed_quickly(part)
+
+    def _feed_below_header(self, data: bytes) -> None:
+        """Rows that scroll away under pinned ones reach no scrollback, so each is read first."""
+        emulator = self._emulator
+        region, columns = emulator.scrolling_rows, emulator.size[1]
+        if emulator.between_sequences and not emulator.alternate:
+            self._take_scrollback()
+        # So little text wraps at most once, and then ends to the left of where it began.
+        steps = rb"%s|[\0-\x1f]|[^\0-\x1f]{1,%d}" % (escapes.SEQUENCE.pattern, columns // 2 or 1)
+        for step in re.findall(steps, data):
+            (row, column), top = emulator.cursor, emulator.scrollback_rows + region.start
+            may_wrap = step[0] >= 0x20 and column + len(step) >= columns
+            may_scroll = (
+                (may_wrap or step == b"\n") and row == region[-1] and not emulator.alternate
+            )
+            leaving = self._text_above(top + 1, top) if may_scroll else ""
+            emulator.feed(step)
+            if step == b"\n" or emulator.cursor[1] < column:
+                self._add(leaving)
+
+    def _feed_quickly(self, data: bytes) -> None:
+        emulator = self._emulator
         for at in range(0, len(data), _FEED):
             emulator.feed(data[at : at + _FEED])
             if emulator.scrollback_rows > _KEPT_ROWS and emulator.between_sequences:
@@ -168,17 +208,21 @@ class _Reading:
         """Take every row down to the cursor's, or to the last with text. They stay on display."""
         row = self._emulator.scrollback_rows + self._emulator.cursor[0]
         self._add(self._text_above(row) + self._emulator.text_from(row))
-        self._blanks = 0
+        self._blanks, self._unwritten = 0, ""
 
     def _add(self, text: str) -> None:
+        if self._unwritten:
+            skipped = len(os.path.commonprefix([text, self._unwritten]))
+            text = text[skipped:]
+            self._unwritten = "" if text else self._unwritten[skipped:]
         if trimmed := _trimmed(text):
             self._pages.add(trimmed if trimmed[0] == "\n" else " " * self._blanks + trimmed)
             self._blanks = 0
         self._blanks += len(text) - len(text.rstrip(" "))
 
-    def _text_above(self, row: int) -> str:
-        """The rows before one. This ends in a line feed unless a line wraps into that row."""
-        whole = self._emulator.text_from(0)
+    def _text_above(self, row: int, first: int = 0) -> str:
+        """The rows from `first` up to one, and a line feed unless a line wraps into that row."""
+        whole = self._emulator.text_from(first)
         if below := self._emulator.text_from(row):
             # ghostty may write the blanks of a half-erased wrapped line differently in the two.
             words = below.lstrip("\n ")
@@ -186,6 +230,6 @@ class _Reading:
         first_blank = row
         if row and not self._emulator.text_from(row - 1):
             first_blank = bisect.bisect(
-                range(row), False, key=lambda at: not self._emulator.text_from(at)
+                range(row), False, first, key=lambda at: not self._emulator.text_from(at)
             )
         return whole + "\n" * (row - first_blank + bool(whole))

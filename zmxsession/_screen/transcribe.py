@@ -9,10 +9,12 @@ from .._errors import InvalidArgument, OutputLost
 from .._output import escapes, replay
 from .._output.tape import Tape, check_position
 from .._values import Size
+from .emulator import Emulator
 from .reading import as_read
 
 _READ = 1 << 20
 _LONGEST_CHARACTER = 4  # bytes of UTF-8
+_RUN_UP = 64 << 10  # bytes; several screenfuls, after which the cursor is where it really was
 
 
 def transcribe(tape: Tape, since: int, until: int | None, size: Size, deadline: Deadline) -> str:
@@ -34,20 +36,30 @@ def transcribe(tape: Tape, since: int, until: int | None, size: Size, deadline: 
     if stop < since:
         raise InvalidArgument("`until` is before `since`, or is a position of another session")
     first = tape.transcript.find(since)
-    alternate = bool(first and first.start <= since and replay.starts_on_alternate(first, since))
+    alternate, begun, cursor = False, b"", (0, 0)
+    if first and first.start <= since:
+        size, alternate = replay.size_at(first, since), replay.starts_on_alternate(first, since)
     try:
-        begun = _begun_before(tape, since, deadline)
-        pieces = _pieces(tape, since, min(stop, present), deadline)
-        return as_read(size, itertools.chain([begun] if begun else [], pieces), alternate=alternate)
+        if since != tape.transcript.first:
+            offset = tape.offset_of(since, deadline)
+            begun = _begun_before(tape, offset)
+            cursor = cursor if alternate else _cursor_at(tape, offset, size)
+        pieces = itertools.chain([begun], _pieces(tape, since, min(stop, present), deadline))
+        return as_read(size, pieces, alternate=alternate, cursor=cursor)
     finally:
         tape.transcript.release()
 
 
-def _begun_before(tape: Tape, position: int, deadline: Deadline) -> bytes:
-    """The start of the sequence or the character that a position falls inside, if any."""
-    if position == tape.transcript.first:
-        return b""
-    earlier, _ = tape.lead_in(tape.offset_of(position, deadline), b"\x1b", b"\n")
+def _cursor_at(tape: Tape, offset: int, size: Size) -> tuple[int, int]:
+    """Where later output goes on from. A shell's editor counts on that as it redraws a line."""
+    emulator = Emulator(size)
+    emulator.feed(tape.before(offset, _RUN_UP)[0])
+    return emulator.cursor
+
+
+def _begun_before(tape: Tape, offset: int) -> bytes:
+    """The start of the sequence or the character that an offset falls inside, if any."""
+    earlier, _ = tape.lead_in(offset, b"\x1b", b"\n")
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     decoder.decode(earlier[-_LONGEST_CHARACTER:])
     return escapes.unfinished(earlier) or decoder.getstate()[0]
