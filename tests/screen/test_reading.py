@@ -91,6 +91,10 @@ def test_data_that_is_no_screen_is_refused(field, junk):
         ("1234567890ab", "0\nab", (0, 9)),
         ("a\r\n$ ", "$ ", (1, 0)),
         ("a\r\n$ ", re.compile(r"\$ $"), (1, 0)),
+        ("a\r\ndone\r\n", "done\n", (1, 0)),
+        ("a\r\n123456789 done\r\n\n", re.compile(r"9 \w+\n\n"), (1, 8)),
+        ("a\r\ndone\r\n", re.compile(r"done\Z"), (1, 0)),
+        ("a\r\ndone", "done\n", None),
         ("b a", ["a", "b"], (0, 0)),
         ("", "a", None),
     ],
@@ -102,6 +106,7 @@ def test_find_gives_the_first_cell(output, pattern, found):
 def test_find_searches_only_text_in_the_style():
     screen = screen_after("Yes \x1b[7mYes no\x1b[0m\r\n\x1b[1;38;2;255;0;0mtwo\x1b[Cwords wrap")
     assert place(screen.find("Yes", inverse=True)) == (0, 4)
+    assert screen_after("\x1b[7mYes\r\n").find("Yes\nNo", inverse=True) is None
     assert screen.find(re.compile(".+"), inverse=True).text == "Yes no"
     assert screen.find("Yes Yes", inverse=True) is screen.find("no", inverse=False) is None
     assert place(screen.find("two words wrap", bold=True, fg="#ff0000")) == (1, 0)

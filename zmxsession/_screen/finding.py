@@ -17,12 +17,20 @@ _STRETCH = re.compile(r"\+(?:[+ ]*\+)?")
 
 
 def find(
-    lines: Sequence[str], lazy: LazyGrid, patterns: Sequence[Pattern], style: Mapping[str, object]
+    lines: Sequence[str],
+    lazy: LazyGrid,
+    cursor_row: int,
+    patterns: Sequence[Pattern],
+    style: Mapping[str, object],
 ) -> Match | None:
     """The earliest match. Of two at one place, the first listed wins."""
     lenient = tuple(map(_lenient, patterns))
     literal = all(isinstance(pattern, str) for pattern in patterns)
-    for rows in _readings(lines, lazy, padded_too=not literal):
+    readings = _readings(lines, lazy, padded_too=not literal)
+    if cursor_row >= len(lines) > 0 and any(map(_may_hold_line_end, patterns)):
+        ended = [*lines, *[""] * (cursor_row + 1 - len(lines))]  # the cursor has left the last line
+        readings = itertools.chain(readings, _readings(ended, lazy, padded_too=False))
+    for rows in readings:
         text = "".join(rows)
         if style and literal and not matching.find(lenient, text):
             continue  # without having read a cell
@@ -59,6 +67,10 @@ def appearance(
                 for column in (*range(start, end), *range(blanks, width)):
                     cells[row][column] = None
     return rest, [line for row in cells if (line := tagged(filter(None, row)))]
+
+
+def _may_hold_line_end(pattern: Pattern) -> bool:
+    return not isinstance(pattern, str) or "\n" in pattern
 
 
 def _lenient(pattern: Pattern) -> Pattern:

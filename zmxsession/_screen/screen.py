@@ -70,7 +70,8 @@ class Screen:
         `style` takes fields of `Cell`, such as `inverse=True` or `fg=1`. Each stretch of text in
         that style is then searched by itself. Raises `InvalidArgument` for a bad pattern or style.
         """
-        return finding.find(self.lines, self._cells, as_tuple(pattern), styles.checked(style))
+        patterns, wanted = as_tuple(pattern), styles.checked(style)
+        return finding.find(self.lines, self._cells, self.cursor[0], patterns, wanted)
 
     @property
     def styled(self) -> str:

@@ -46,7 +46,7 @@ class ScreenWaits:
     ) -> Match:
         style = styles.checked(style)
         for screen in self._poller.watch(deadline):
-            match = finding.find(screen.lines, screen._cells, patterns, style)
+            match = finding.find(screen.lines, screen._cells, screen.cursor[0], patterns, style)
             if gone and not match:
                 return Match(0, "", screen.text)
             if match and not gone:
