@@ -105,7 +105,11 @@ def pytest_runtest_makereport(
     if report.failed and report.when != "teardown" and _SERVER in item.stash:
         zmx = item.stash[_SERVER]
         factory = item.stash.get(_FACTORY, SessionFactory(zmx))
-        for name, text in _describe_all(zmx, factory, _failure_folder(item)).items():
+        try:
+            texts = _describe_all(zmx, factory, _failure_folder(item))
+        except Exception as error:  # the test's patches still apply; an error would end the run
+            texts = {"not available": repr(error)}
+        for name, text in texts.items():
             report.sections.append((f"zmx screen: {name}", text))
     return report
 
@@ -124,17 +128,24 @@ def _failure_folder(item: pytest.Item) -> Path | None:
 def _describe_all(zmx: Zmx, factory: SessionFactory, folder: Path | None) -> dict[str, str]:
     from . import Session, ZmxError
 
-    texts = {}
+    texts: dict[str, str] = {}
+    described = set()
+
+    def add(session: Session, is_recorded: bool) -> None:
+        label = f"{session.name}.{session.pid}" if session.name in texts else session.name
+        texts[label] = _describe(session, label, folder if is_recorded else None)
+        described.add((session.name, session.pid))
+
     for handle in factory.sessions:  # a handle still has the last screen of a killed session
         with contextlib.suppress(ZmxError):
-            texts[handle.name] = _describe(handle, folder if handle in factory._recorded else None)
+            add(handle, handle in factory._recorded)
     with contextlib.suppress(ZmxError):
-        for name in sorted({row.name for row in zmx.list()} - texts.keys()):
+        for row in (each for each in zmx.list() if (each.name, each.pid) not in described):
             try:
-                with Session.connect(name, zmx=zmx, timeout=_PATIENCE) as session:
-                    texts[name] = _describe(session, folder if _has_transcript(session) else None)
+                with Session.connect(row.name, zmx=zmx, timeout=_PATIENCE) as session:
+                    add(session, _has_transcript(session))
             except ZmxError as error:
-                texts[name] = f"(no screen: {error})"
+                texts.setdefault(row.name, f"(no screen: {error})")
     return texts
 
 
@@ -147,7 +158,7 @@ def _has_transcript(session: Session) -> bool:
     return False
 
 
-def _describe(session: Session, folder: Path | None) -> str:
+def _describe(session: Session, label: str, folder: Path | None) -> str:
     """The screen's text, and where its picture and the recording were saved."""
     from . import ZmxError, write_asciicast
 
@@ -157,9 +168,9 @@ def _describe(session: Session, folder: Path | None) -> str:
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         (folder / ".gitignore").write_text("*\n")
-        (folder / f"{session.name}.svg").write_text(screen.svg(), encoding="utf-8")
-        with open(folder / f"{session.name}.cast", "w", encoding="utf-8") as cast:
+        (folder / f"{label}.svg").write_text(screen.svg(), encoding="utf-8")
+        with open(folder / f"{label}.cast", "w", encoding="utf-8") as cast:
             write_asciicast(session, cast)
     except (OSError, ZmxError) as error:
         return f"{screen.text}\n\n(not saved: {error})"
-    return f"{screen.text}\n\n(saved as {folder / session.name}.svg and .cast)"
+    return f"{screen.text}\n\n(saved as {folder / label}.svg and .cast)"

@@ -52,6 +52,34 @@ def test_a_place_that_cannot_be_written_costs_only_the_files(zmx, pytester):
     result.stdout.fnmatch_lines(["*zmx screen: test-1*", "shown", "(not saved: *"])
 
 
+@pytest.mark.one_dialect
+def test_each_session_of_one_name_is_shown(zmx, pytester):
+    pytester.makepyfile("""
+        from zmxsession import Session
+        def test_it(zmx_session, zmx_server):
+            zmx_session(["echo", "first"], name="app").wait()
+            with Session.create("app", ["echo", "second"], zmx=zmx_server) as again:
+                again.wait_for("absent")
+    """)
+    result = pytester.runpytest_subprocess()
+    result.stdout.fnmatch_lines(["*zmx screen: app -*", "first", "*zmx screen: app.*", "second"])
+    assert len(list(pytester.path.glob("zmx-failures/*/app*.svg"))) == 2
+
+
+@pytest.mark.one_dialect
+def test_a_failed_tests_patches_do_not_end_the_run(zmx, pytester):
+    pytester.makepyfile("""
+        from unittest import mock
+        def test_it(zmx_session, monkeypatch):
+            zmx_session(["cat"])
+            monkeypatch.setattr("builtins.open", mock.mock_open())
+            assert False
+        def test_next():
+            pass
+    """)
+    pytester.runpytest_subprocess().assert_outcomes(failed=1, passed=1)
+
+
 def modules_after(statement, *options):
     source = f"import sys; {statement}; print(*sys.modules)"
     return set(subprocess.check_output([sys.executable, *options, "-c", source], text=True).split())
