@@ -137,7 +137,7 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         return child
 
     def detach(self) -> None:
-        """Let go of the child, which lives on."""
+        """Let go of the child, which lives on. Asking about it then raises `ValueError`."""
         if not self.closed:
             if self._finalizer:
                 self._finalizer.detach()
@@ -150,10 +150,14 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         Without `force`, raises `ExceptionPexpect` if the child outlives `terminate()`.
         """
         if not self.closed:
-            if not force and not self.terminate():
+            if force:
+                with contextlib.suppress(ZmxError):
+                    self.terminate()  # so a child that ignores SIGHUP can clean up on SIGINT
+            elif not self.terminate():
                 raise ExceptionPexpect("Could not terminate the child.")
             self.session.kill()
             self.isalive()
+            self.terminated = True
             self.detach()
 
     def __str__(self) -> str:
@@ -368,7 +372,9 @@ class spawn(_Base):  # noqa: N801 - pexpect's name
         return False
 
     def _ends_within(self, timeout: float | None) -> bool:
-        if not self.terminated and not self.closed:
+        if not self.terminated:
+            if self.closed:
+                raise ValueError("the child was detached: take it up again with spawn.connect")
             try:
                 status = self.session.wait(timeout)
             except WaitTimeout:

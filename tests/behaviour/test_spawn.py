@@ -9,6 +9,7 @@ from pexpect import replwrap
 from pexpect.spawnbase import SpawnBase
 
 from harness import running, wire
+from harness.calls import AMPLE
 from zmxsession import State, spawn
 
 
@@ -87,6 +88,23 @@ def test_close_ends_the_child(child, zmx):
     with child("cat", name="a") as cat:
         assert zmx.state("a") is State.ALIVE
     assert (running(cat.pid), cat.signalstatus, zmx.list()) == (False, signal.SIGHUP, [])
+
+
+def test_close_lets_a_child_that_ignores_the_hangup_clean_up(child):
+    tidy = child("sh", ["-c", "trap '' HUP; trap 'exit 7' INT; echo ready; read x"])
+    tidy.delayafterterminate = AMPLE / 2
+    tidy.expect("ready")
+    tidy.close()
+    assert (tidy.exitstatus, tidy.isalive()) == (7, False)
+
+
+def test_a_detached_child_is_not_reported_dead(child, zmx):
+    cat = child("cat")
+    cat.detach()
+    for ask in cat.isalive, cat.wait, cat.terminate:
+        with pytest.raises(ValueError, match="detached"):
+            ask()
+    assert zmx.state(cat.name) is State.ALIVE
 
 
 def test_only_a_detached_child_outlives_the_script(script, zmx):
