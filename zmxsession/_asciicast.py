@@ -8,7 +8,17 @@ import time
 from collections.abc import Iterator
 from typing import IO
 
-from . import Event, Events, Gap, Output, Resized, Session, SessionExited, WaitTimeout
+from . import (
+    Event,
+    Events,
+    Gap,
+    Output,
+    Resized,
+    Session,
+    SessionExited,
+    SessionUnreachable,
+    WaitTimeout,
+)
 
 _REPAINT_TRIES = 5
 _MOST_CROSSING = 100  # events to take before the next try, so that a flood cannot hold that off
@@ -71,8 +81,10 @@ def _timeline(
     elif follow:
         events = session.events(Output, Gap, since=position)
         for event in _live(session, events, repaint=is_unknown):
-            yield time.time(), Resized(session.size)
-            yield time.time(), event
+            moment = time.time()
+            with contextlib.suppress(SessionUnreachable):  # closed, or its host is away just now
+                yield moment, Resized(session.size)
+            yield moment, event
 
 
 def _live(session: Session, events: Events, *, repaint: bool) -> Iterator[Event]:

@@ -48,6 +48,21 @@ def test_following_joins_the_past_and_the_present_without_a_seam(start, connect,
     assert shown(parsed(file)[1]).split() == ["ready", *map(str, range(3000))]
 
 
+def test_following_ends_quietly_when_the_handle_is_closed_just_as_output_comes(start):
+    session = start(raw("read(1); say('last'); read(1)"))
+    events = session.events
+
+    def closing(*kinds, since):
+        session.send("x")
+        for event in events(*kinds, since=since):
+            session.close()
+            yield event
+
+    session.events = closing
+    write_asciicast(session, file := io.StringIO(), follow=True)
+    assert shown(parsed(file)[1]).split() == ["ready", "last"]
+
+
 def test_with_nothing_kept_there_is_a_marker_and_a_picture(start):
     _, events = cast_of(start(raw("read(1)"), keep=0))
     assert [kind for _, kind, _ in events] == ["m", "o"]
