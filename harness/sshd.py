@@ -24,8 +24,9 @@ def new_key(path):
 
 def this_environment():
     """What a login needs in order to run this Python and this zmxsession, as a test would."""
-    names = ("PATH", "PYTHONPATH", "LC_ALL", "TERM", "ZMX_DIR", "ZMXSESSION_TEST_RUN")
-    return {name: os.environ[name] for name in names if name in os.environ}
+    names = ("PYTHONPATH", "LC_ALL", "TERM", "ZMX_DIR", "ZMXSESSION_TEST_RUN")
+    found = {name: os.environ[name] for name in names if name in os.environ}
+    return found | {"PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
 
 
 class Sshd:
