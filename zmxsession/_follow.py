@@ -34,8 +34,8 @@ class Events:
         timeout: float | None,
         owner: object,
     ) -> None:
-        if not _KINDS.issuperset(kinds):
-            raise InvalidArgument("the kinds of event are the classes Output, Osc, Gap and so on")
+        if not all(isinstance(kind, type) and kind in _KINDS for kind in kinds):
+            raise InvalidArgument("the kinds of event are classes, as in events(Output, Osc, Gap)")
         self._reader, self._tape = reader, tape
         self._owner = owner  # a handle closes when nothing refers to it
         self._kinds = frozenset(kinds) or _KINDS

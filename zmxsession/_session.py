@@ -60,7 +60,7 @@ class Session(Wiring):
 
     Any call that needs the daemon raises `WaitTimeout` if the daemon does not answer in time,
     `SessionUnreachable` if the handle is closed, and `SessionExited` if it needs a program that has
-    ended. A bad argument raises `InvalidArgument`.
+    ended. A bad value raises `InvalidArgument`, and a wrong type that or `TypeError`.
 
     Attributes:
         name: The session's name.
@@ -212,6 +212,7 @@ class Session(Wiring):
         and `SessionNotFound` cannot occur here.
         """
         label_rules.check_owner(owner)
+        check_position(0 if since is None else since)  # before anything is created
         deadline, zmx = Deadline(timeout), zmx or Zmx()
         store = zmx._store(name)
         for _ in deadline.polls():  # the session can appear or end between the two attempts

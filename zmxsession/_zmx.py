@@ -207,8 +207,10 @@ def on_its_host(join: _Join) -> _Join:
 
     @functools.wraps(join)
     def joining(cls: type, /, *arguments: Any, **options: Any) -> Any:
-        if getattr(options.get("zmx"), "host", None):
-            return options["zmx"]._join(cls, join, *arguments, **options)
+        if not isinstance(zmx := options.get("zmx"), Zmx | None):
+            raise InvalidArgument('`zmx` is a Zmx, such as Zmx("/some/folder") or Zmx(host="name")')
+        if zmx and zmx.host:
+            return cast(Any, zmx)._join(cls, join, *arguments, **options)
         return join(cls, *arguments, **options)
 
     return cast(_Join, joining)

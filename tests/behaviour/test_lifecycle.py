@@ -12,9 +12,11 @@ from harness import contents_of, eventually, files_of, running, wire
 from harness.programs import BASH, NAPS, python
 from zmxsession import (
     ExitStatus,
+    Gap,
     InvalidArgument,
     LaunchFailed,
     NotOwner,
+    Output,
     Session,
     SessionExists,
     SessionExited,
@@ -22,6 +24,7 @@ from zmxsession import (
     Startup,
     State,
     WaitTimeout,
+    Zmx,
 )
 from zmxsession._daemon import launch
 
@@ -155,6 +158,20 @@ def test_bad_arguments_are_refused_before_anything_starts(zmx, options):
     with pytest.raises(InvalidArgument):
         Session.create("a", **{"argv": ["cat"], **options})
     assert os.listdir(zmx.socket_dir) == []
+
+
+def test_a_newcomers_mistakes_are_named(start):
+    session = start(["sh", "-c", "echo ready; cat"])
+    with pytest.raises(InvalidArgument, match="is a Zmx"):
+        Session.connect(session.name, zmx="devbox")
+    with pytest.raises(InvalidArgument, match="name of its own"):
+        session.press(["Up", "Down"])
+    with pytest.raises(InvalidArgument, match="are classes"):
+        session.events([Output, Gap])
+
+
+def test_the_socket_directory_may_start_at_home():
+    assert Zmx("~/sockets").socket_dir == os.environ["HOME"] + "/sockets"
 
 
 def test_creating_from_inside_a_session_touches_only_the_new_one(start, zmx, monkeypatch):

@@ -38,6 +38,22 @@ def first_position(session):
     return event.position - len(event.data)
 
 
+def test_text_from_the_middle_of_a_line_is_read_from_its_true_column(start, connect):
+    session = start(PRINTS)
+    printed(session, "Building: ")
+    position, column = session.position, session.screen(fresh=True).cursor[1]
+    printed(session, f"working\x1b[{column + 1}G\x1b[Kdone")
+    session.resize(10, 12)
+    for handle in session, connect(session.name):
+        assert handle.transcript(position) == "done<done>"
+
+
+def test_a_bad_position_creates_no_session(zmx):
+    with pytest.raises(InvalidArgument):
+        Session.open("a", ["cat"], since="5")
+    assert zmx.list() == []
+
+
 def test_a_position_is_the_same_in_every_handle(start, connect):
     session = start(PRINTS)
     printed(session, "好")

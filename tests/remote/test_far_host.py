@@ -94,6 +94,8 @@ def test_a_query_looks_at_the_host(server, far):
     for function in (lambda: None, "text".upper, functools.partial(print)):
         with pytest.raises(InvalidArgument, match="import"):
             far.query(function)
+    with pytest.raises(InvalidArgument, match="compiled pattern"):
+        far.query(re.compile, "a")
 
 
 def test_callbacks_run_in_the_callers_thread_and_their_errors_come_back(create):

@@ -15,7 +15,7 @@ class Directory:
 
     def __init__(self, chosen: str | os.PathLike[str] | None, env: Mapping[str, str]) -> None:
         if chosen is not None:
-            path, self.source = os.fspath(chosen), "socket_dir"
+            path, self.source = os.path.expanduser(chosen), "socket_dir"
         elif env.get("ZMX_DIR"):
             path, self.source = env["ZMX_DIR"], "ZMX_DIR"
         elif env.get("XDG_RUNTIME_DIR"):

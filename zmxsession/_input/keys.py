@@ -49,6 +49,8 @@ def encode(
     key: str, application_cursor: bool = False, kitty: int = 0, modify_other_keys: bool = False
 ) -> bytes:
     """The bytes that a terminal sends for `key`. `kitty` holds that protocol's flags."""
+    if not isinstance(key, str):
+        raise InvalidArgument('each key is a name of its own, as in press("Up", "Enter")')
     kitty = kitty if kitty & (_DISAMBIGUATE | _ALL_KEYS) else 0
     base, modifiers = ("C-" + key[1] if len(key) == 2 and key[0] == "^" else key), 0
     while len(base) > 2 and base[1] == "-" and base[0].lower() in _MODIFIERS:

@@ -12,7 +12,7 @@ import execnet
 from .._deadline import TIMEOUT, Deadline
 from .._dialogue.job import Job
 from .._dialogue.shell import job_token, token_is_used
-from .._errors import WaitTimeout, ZmxError
+from .._errors import InvalidArgument, WaitTimeout, ZmxError
 from .._follow import Events
 from .._output.matching import Patterns, as_tuple
 from .._session import Session
@@ -152,6 +152,8 @@ class Request:
             if isinstance(part, Session | Job | Events):
                 kind, recipe, progress = describe(part)
                 return ("object", kind, self._objects.add(part), codec.pack((recipe, progress)))
+            if isinstance(part, re.Pattern):  # the caller compiles nothing that comes from here
+                raise InvalidArgument("a compiled pattern cannot be a result from another host")
             return None
 
         return codec.pack(value, special)
