@@ -69,6 +69,7 @@ def test_malformed_output_gives_the_same_text_however_it_is_split(raw, data):
         ("a\r\r\n\x1b[?2004l\rb\rc\r\n", "a\nb\rc\n"),
         ("Keep\x1b[6Gthese", "Keep these"),
         ("你好\x1b[8Gx\x1b[2Cy", "你好   x  y"),
+        ("10\x1b[6b bytes\x1b[16Gok", "10000000 bytes ok"),
         (">>>\x1b[C", ">>> "),
         ("name:\x1b[6Gme", "name:me"),
         ("\x1b[3;1HKeep\x1b[3;6Hthese\x1b[4;11Htoo\x1b[1Gapart", "Keep these too apart"),

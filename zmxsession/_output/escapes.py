@@ -6,10 +6,10 @@ import re
 # last ESC of a piece can start an unfinished one.
 _BODY = rb"\[[ -?]*[@-~]?|\][^\a\x18\x1a\x1b]*\a?|[PX^_][^\x18\x1a\x1b]*|[ -/]*[0-~]?"
 _COLOUR = rb"\[[0-;]*+m"  # most sequences are these, so they are tried first
-_MOVE = rb"(?:\[(?:[0-9]{0,3}(?:;[0-9]{0,3})?[A-H`df]|u)|8)"
+_MOVE = rb"(?:\[(?:[0-9]{0,3}(?:;[0-9]{0,3})?[A-H`bdf]|u)|8)"
 _LONGEST_MOVE = len("\x1b[999;999H")
 LONE_CR = re.compile(rb"\r(?!\n)")
-MOVE = re.compile(f"\x1b({_MOVE.decode()})")  # of the cursor
+MOVE = re.compile(f"\x1b({_MOVE.decode()})")  # of the cursor, or a repeat of the last character
 SEQUENCE = re.compile(rb"\x1b(?:%s|%s)" % (_COLOUR, _BODY))
 # Starting a match costs most, so each takes in some more colours, and captures the text between.
 MORE_COLOURS = rb"([^\x1b]*+)(?:\x1b%s|)" % _COLOUR * 5

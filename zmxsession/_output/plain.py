@@ -40,12 +40,14 @@ class Pen(NamedTuple):
         return " " + text if self.moved and self.in_word and not text[0].isspace() else text, pen
 
     def move(self, sequence: str) -> tuple[str, "Pen"]:
-        """The spaces that a move passes over, and the pen after it."""
+        """The spaces that a move passes over, or the text that it repeats; and the pen then."""
         end = self.row, max(self.column + _width(self.written), 0)
         row, column = self.moved or end
         first, _, second = sequence[1:-1].partition(";")
         count, kind = int(first or 1) or 1, sequence[-1]
         match kind:
+            case "b":  # curses prints a run of one character like this
+                return self.write(self.written[-1:] * count)
             case "A" | "F":
                 row, column = row - count, column if kind == "A" else 0
             case "B" | "E":
