@@ -45,7 +45,7 @@ class Events:
         self._finished = False
         self._splitter = Splitter(output=Output in self._kinds, osc=Osc in self._kinds)
         watches = not self._kinds.isdisjoint((ScreenAppended, ScreenReset))
-        self._growth = Growth(poller) if watches else None
+        self._growth = Growth(poller, tape) if watches else None
         if offset is not None and Osc in self._kinds:
             earlier, cut_short = tape.lead_in(offset, b"\x1b")  # it may resume inside a command
             self._splitter.resume(earlier, cut_short=cut_short)

@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from harness import wire
+from harness import eventually, wire
 from harness.programs import python, raw
 from zmxsession import (
     Exited,
@@ -219,3 +219,20 @@ def test_screen_events_tell_growth_from_rewriting(start):
     assert next(events) == ScreenReset("ready\nless")
     session.close()
     assert list(events) == []
+
+
+def test_screen_events_tell_of_repeated_output_when_the_scrollback_is_full(start):
+    run = "".join(f"test_{n} PASSED\r\n" for n in range(500))
+    source = f"for n in [40, *[1] * 9]: read(1); print({run!r} * n, end='', flush=True)"
+    session = start(raw(source))
+    position = session.position + len(run) * 40
+    session.send("x")
+    eventually(lambda: session.position == position)
+    events = session.events(ScreenAppended, ScreenReset, since=position, timeout=10)
+    assert isinstance(next(events), ScreenReset)
+    for _ in range(5):
+        session.send("x")
+        gained = ""
+        while not gained.endswith("test_499 PASSED"):
+            gained += next(events).text
+        assert gained.split() == run.split()

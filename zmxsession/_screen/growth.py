@@ -1,22 +1,26 @@
 """The events ScreenAppended and ScreenReset: whether the history only grew, or was rewritten."""
 
+import heapq
 import time
 
 from .._deadline import Deadline
 from .._events import ScreenAppended, ScreenReset
+from .._output.tape import Tape
 from .poller import Poller
 
 _STALEST = 0.25  # how long a flood of output may keep screen events waiting
 _QUIET_LOOK = 1.0  # for a resize, which prints nothing
 _ANCHOR = 4096  # so much of the same text shows that a history is an older one without its top
+_FITS_TRIED = 8
 
 
 class Growth:
     """Follows the history for one consumer, who has read the tape up to some offset."""
 
-    def __init__(self, poller: Poller) -> None:
-        self._poller = poller
+    def __init__(self, poller: Poller, tape: Tape) -> None:
+        self._poller, self._tape = poller, tape
         self._history: str | None = None
+        self._history_end = 0  # the offset that it is of
         self._size = (0, 0)
         self._offset = 0  # where the consumer was at the last look
         self._looked = 0.0
@@ -41,8 +45,11 @@ class Growth:
         poller, deadline = self._poller, deadline.at_least(_STALEST)
         if (size := poller.size()) != self._size:
             poller.forget_history()
-        history = poller.shared_history(deadline)
-        gained = None if self._history is None else _appended(self._history, history)
+        end, history = poller.shared_history(deadline)
+        gained = None
+        if self._history is not None:
+            line_feeds = self._tape.recent(end, end - self._history_end).count(b"\n")
+            gained = _appended(self._history, history, line_feeds)
         event: ScreenAppended | ScreenReset | None = None
         if gained is None:
             # Cut from this very history, so that the next ScreenAppended goes on from its end.
@@ -51,18 +58,21 @@ class Growth:
             event = ScreenReset("\n".join(lines), position=position)
         elif gained:
             event = ScreenAppended(gained, position=position)
-        self._history, self._size, self._offset, self._looked = (
-            history,
-            size,
-            offset,
-            time.monotonic(),
-        )
+        self._history, self._history_end, self._size, self._offset = history, end, size, offset
+        self._looked = time.monotonic()
         return event
 
 
-def _appended(old: str, new: str) -> str | None:
-    """What history gained, or None if it was rewritten. Full scrollback also loses its top."""
-    if new.startswith(old):
-        return new[len(old) :]
-    kept = old[max(old.find(new[:_ANCHOR]), 0) :]
-    return new[len(kept) :] if len(kept) >= _ANCHOR and new.startswith(kept) else None
+def _appended(old: str, new: str, line_feeds: int) -> str | None:
+    """What history gained, or None if it was rewritten. Full scrollback also loses its top.
+
+    Text that repeats itself fits in many places, so the `line_feeds` that were printed choose one.
+    """
+    top, tops, at = new[:_ANCHOR], [0], 0
+    while len(top) == _ANCHOR and (at := old.find(top, at + 1)) > 0:
+        tops.append(at)
+    likeliest = len(old) - len(new.rsplit("\n", line_feeds)[0])
+    for at in (*heapq.nsmallest(_FITS_TRIED, tops, key=lambda at: abs(at - likeliest)), 0):
+        if new.startswith(old[at:]):
+            return new[len(old) - at :]
+    return None

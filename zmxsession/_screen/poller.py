@@ -103,8 +103,8 @@ class Poller:
         emulator.feed(vt)
         return emulator.history(frames.FORMATS[format])
 
-    def shared_history(self, deadline: Deadline) -> str:
-        """The plain history, which all who follow it share until there is more output."""
+    def shared_history(self, deadline: Deadline) -> tuple[int, str]:
+        """An offset and the plain history there, which followers share until more is printed."""
         reader = self._reader
         while self._history[0] < reader.output.end or reader.over:
             began = time.monotonic()
@@ -114,12 +114,12 @@ class Poller:
             except LinkLost:
                 continue
             except SessionExited:
-                return self.history("plain", deadline).decode(errors="replace")
+                return reader.output.end, self.history("plain", deadline).decode(errors="replace")
             # The daemon serves nobody while it writes its history out.
             self._history_after = time.monotonic() + _pause(time.monotonic() - began)
             self._history = (reply.offset, text)
-            return text
-        return self._history[1]
+            return reply.offset, text
+        return self._history
 
     def history_pause(self) -> float:
         """How long those who follow the history should leave the daemon alone."""
