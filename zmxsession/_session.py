@@ -555,7 +555,7 @@ class Session(Wiring):
     def _job(self, record: JobRecord, command: str | None, escapes: bool) -> Job:
         from ._dialogue.job import Job
 
-        return Job(self._shell, record, command, escapes, lambda: self.size)
+        return Job(self._shell, self._tape, record, command, escapes, lambda: self.size)
 
     def screen(self, *, fresh: bool = False, timeout: Timeout = TIMEOUT) -> Screen:
         """What the terminal shows now or, if the program has ended, what it showed last.

@@ -78,3 +78,16 @@ def test_a_size_that_no_terminal_has_is_not_followed(start, connect, number):
     for handle in session, connect(session.name):
         screen = handle.screen()
         assert (screen.text, screen.size, handle.transcript()) == ("ready", (24, 120), "ready\n")
+
+
+def test_a_results_text_is_read_at_the_size_that_it_was_printed_at(zmx_session, connect):
+    shell = zmx_session(["bash", "--norc"], size=(24, 120))
+    bar = r"for n in 1 2 3; do printf '\r%0{}d' $n; done; echo"
+    job = shell.start(f"{bar.format(100)}; echo wait; read -s x; {bar.format(150)}")
+    job.expect("wait\n")
+    shell.resize(24, 160)
+    shell.sendline()
+    text = f"{3:0100}\nwait\n{3:0150}\n"
+    assert job.wait(30).text == text
+    shell.resize(24, 40)
+    assert connect(shell.name).job(job.id).wait(30).text == text

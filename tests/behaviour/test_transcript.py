@@ -48,6 +48,24 @@ def test_text_from_the_middle_of_a_line_is_read_from_its_true_column(start, conn
         assert handle.transcript(position) == "done<done>"
 
 
+@pytest.mark.parametrize(("region", "bar"), [("1;23", 24), ("2;24", 1)])
+def test_text_from_the_middle_of_a_run_keeps_clear_of_a_pinned_bar(start, region, bar):
+    source = rf"""
+        os.write(1, b"\033[{region}r\033[5H")
+        for n in range(3000):
+            os.write(1, b"log %d\r\n\0337\033[{bar}H[#####%d#####]\0338" % (n, n))
+            n == 2900 and (say("half"), read(1))
+    """
+    session = start(raw(source))
+    session.expect("half\n")
+    position = session.position
+    session.send("x")
+    session.wait(30)
+    lines = [line for line in session.transcript(position).splitlines() if line]
+    lines.remove("[#####2999#####]")
+    assert lines == [f"log {n}" for n in range(2901, 3000)]
+
+
 def test_a_bad_position_creates_no_session(zmx):
     with pytest.raises(InvalidArgument):
         Session.open("a", ["cat"], since="5")

@@ -29,6 +29,8 @@ def numbers(count):
         ("\n\x1b[1mbold\x1b[m  \n\n$ ", "\nbold\n\n$"),
         (" 10%\r 50%\r100%\ndone\n\n", "100%\ndone\n\n"),
         ("working\r\x1b[K\nok", "\nok"),
+        ("\t" + "x" * 11 + "\x1b[31m\x1b[Kr\x1b[m\x1b[K: grep", " " * 8 + "x" * 11 + "r: grep"),
+        ("long text\rnew\x1b[m\x1b[K", "new"),
         ("caz\bt\n", "cat\n"),
         ("a: 0\nb: 0\n\x1b[2A\x1b[Ja: 1\nb: 1\n", "a: 1\nb: 1\n"),
         ("Keep\x1b[6Gthese\ttoo", "Keep these      too"),
@@ -63,7 +65,7 @@ def test_output_may_start_on_the_alternate_screen():
     ],
 )
 def test_output_may_start_anywhere_on_the_screen(output, text):
-    assert read(output, cursor=(3, 10)) == text
+    assert read(output, earlier=b"1\r\n2\r\n3\r\nBuilding: ") == text
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -113,6 +115,18 @@ def test_a_program_that_redraws_all_it_has_said_is_not_doubled():
     ]  # fmt: skip
 
 
+def test_lines_between_two_that_change_are_not_doubled():
+    frames = [f"{CLEAR}spin {n // 2}\n{numbers(30)}took {n}s\n----\n> \n" for n in range(6)]
+    lines = read(HIDE, *frames).splitlines()
+    assert [line for line in lines if line.isdigit()] == numbers(30).split()
+    assert lines[-3:] == ["took 5s", "----", ">"]
+
+
+def test_a_redraw_may_say_something_again():
+    frames = [f"{CLEAR}spin {n}\n{numbers(5) * n}took {n}s\n" for n in (1, 2)]
+    assert read(HIDE, *frames).split().count("2") == 3
+
+
 @pytest.mark.parametrize("ending", ["\n", "\t\n"])  # a tab takes the emulator
 def test_no_scrollback_is_too_long(ending):
     assert read(numbers(30_000).replace("\n", ending)) == numbers(30_000)
@@ -150,6 +164,6 @@ def test_the_text_is_what_a_terminal_with_endless_scrollback_holds(seed, monkeyp
 def test_every_line_of_every_page_is_kept(cursor):
     chance = random.Random(0)
     for _ in range(300):
-        pages = [chance.choices("abcdefg", k=chance.randint(0, 7)) for _ in range(4)]
+        pages = [chance.choices("abcdefg", k=chance.randint(0, 9)) for _ in range(4)]
         output = CLEAR.join("\n".join(page) + chance.choice(["", "\n"]) for page in pages)
         assert set(read(cursor, output).split()) == set().union(*pages), pages

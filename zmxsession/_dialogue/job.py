@@ -1,15 +1,17 @@
 """`Job`: one shell command, whose output lies between its marks."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator
 
 from .._deadline import TIMEOUT, Deadline
-from .._errors import OutputLost, SessionExited, WaitTimeout
+from .._errors import OutputLost, SessionExited, WaitTimeout, ZmxError
 from .._host.lock import Lock
 from .._output import matching
 from .._output.held import SHOWN
 from .._output.matching import Pattern, Patterns
 from .._output.stream import Stream
+from .._output.tape import Tape
 from .._protocol.marks import JobRecord
 from .._values import Match, Size
 from .result import Decoder, Result, plain
@@ -19,6 +21,7 @@ from .span import Span
 OUTPUT_LIMIT = 64 << 20
 
 _READ = 1 << 20
+_RECORDER_WAIT = 1.0  # for it to store the last change of size
 _PROMPT_BEGINS = b"\x1b[?2004h"  # line editors ask for bracketed paste before they draw it
 
 
@@ -32,6 +35,7 @@ class Job:
     def __init__(
         self,
         shell: Shell,
+        tape: Tape,
         record: JobRecord,
         command: str | None,
         escapes: bool,
@@ -40,6 +44,8 @@ class Job:
         self.id = record.id
         self._shell, self._record, self._command, self._escapes = shell, record, command, escapes
         self._size = size  # a method of the Session, which keeps that handle open
+        self._first_size = None if command is None else size()  # known only to who started it
+        self._tape = tape
         self._span = Span(shell.marks, record)
         self._stream = Stream(shell.reader, self._span, 0)
         self._lock = Lock()  # guards what has been collected
@@ -181,8 +187,23 @@ class Job:
             printed = printed[: at if at >= 0 else printed.rfind(b"\n", 0, -1) + 1]
         output = plain(printed, self._escapes).decode(errors="replace")
         if b"\x1b" in printed or b"\b" in printed or "\r" in output:
-            return Result(output, code, printed=printed, size=self._size())
+            return Result(output, code, printed=self._by_size(printed))
         return Result(output, code)
+
+    def _by_size(self, printed: bytes) -> tuple[tuple[Size, bytes], ...]:
+        """The output, cut where the size changed. A redraw reads right only at its own size."""
+        if (present := self._size()) == self._first_size:
+            return ((present, printed),)
+        from .._output import replay
+
+        with contextlib.suppress(ZmxError):
+            self._tape.nudge_recorder(Deadline(_RECORDER_WAIT))
+        start, transcript = self._span.position, self._tape.transcript
+        sizes = dict(replay.sizes(transcript, start, start + len(printed)))
+        transcript.release()
+        sizes = sizes or {start: self._first_size or present}
+        cuts = itertools.pairwise([*sizes, start + len(printed)])
+        return tuple((sizes[at], printed[at - start : end - start]) for at, end in cuts)
 
     def _check_whole(self) -> None:
         if "p" in self._record.flags:

@@ -29,16 +29,24 @@ class Result:
 
     output: str
     exit_code: int
-    _printed: bytes | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)
-    _size: Size = attrs.field(default=DEFAULT_SIZE, eq=False, repr=False, kw_only=True)
+    # Each size of the terminal, with what was printed at that size.
+    _printed: tuple[tuple[Size, bytes], ...] = attrs.field(
+        default=(), eq=False, repr=False, kw_only=True
+    )
 
     @functools.cached_property
     def text(self) -> str:
         """The output as a person saw it: a progress bar, say, only in its last state."""
         from .._screen.reading import as_read
 
-        printed = self._printed or self.output.replace("\n", "\r\n").encode(errors="replace")
-        return as_read(self._size, [_UNTERMINATED.sub(b"", printed)])
+        if not self._printed:
+            return as_read(
+                DEFAULT_SIZE, [self.output.replace("\n", "\r\n").encode(errors="replace")]
+            )
+        pieces: list[Size | bytes] = []
+        for size, printed in self._printed:
+            pieces += size, _UNTERMINATED.sub(b"", printed)
+        return as_read(self._printed[0][0], pieces[1:])
 
 
 def plain(printed: bytes, keep_escapes: bool) -> bytes:

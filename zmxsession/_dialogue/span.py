@@ -18,6 +18,11 @@ class Span:
         self._title: int | None = None if "f" in job.flags else 0  # its length, once known
 
     @property
+    def position(self) -> int:
+        """Where the output starts in the transcript, once some has come."""
+        return (self._job.start or 0) + (self._title or 0)
+
+    @property
     def end(self) -> int:
         """How much of the output has come."""
         job, scanned = self._job, self._marks.scanned()

@@ -9,6 +9,8 @@ from .transcript import Segment, Transcript
 
 # A reset, or the modes of the alternate screen, among any others.
 _SCREEN_SWITCH = re.compile(rb"\x1b(?:c|\[\?(?:[0-9;]*;)?(?:47|1047|1049)(?:;[0-9;]*)?([hl]))")
+# A reset, or a change of the rows that scroll.
+_REGION = re.compile(rb"\x1b(?:c|\[[0-9;]*r)")
 
 
 def replay(
@@ -49,6 +51,22 @@ def pieces(segment: Segment, start: int, stop: int) -> Iterator[bytes | Size]:
 
 def size_at(segment: Segment, position: int) -> Size:
     return [state[:2] for start, _, state in segment.entries if state and start <= position][-1]
+
+
+def sizes(transcript: Transcript, start: int, stop: int) -> Iterator[tuple[int, Size]]:
+    """The size at `start` and each later one, with their positions, as far as they are recorded."""
+    while start < stop and (segment := transcript.find(start)) and segment.start <= start:
+        yield start, size_at(segment, start)
+        for position, _, state in segment.entries:
+            if state and start < position < stop:
+                yield position, state[:2]
+        start = segment.end
+
+
+def region_at(segment: Segment, position: int) -> bytes:
+    """The sequence that last said which rows scroll, unless the size has changed since."""
+    sized = max(start for start, _, state in segment.entries if state and start <= position)
+    return b"".join(_REGION.findall(segment.read(sized, position))[-1:])
 
 
 def starts_on_alternate(segment: Segment, position: int) -> bool:

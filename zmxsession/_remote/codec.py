@@ -128,7 +128,8 @@ def checksum(text: str) -> int:
 
 def _build(kind: type, values: Sequence[object]) -> Any:
     built = kind(**{field.alias: each for field, each in zip(_fields(kind), values, strict=True)})
-    if isinstance(built, Result) and built._size[0] * built._size[1] > _MOST_CELLS:
+    sizes = [size for size, _ in built._printed] if isinstance(built, Result) else []
+    if any(rows * columns > _MOST_CELLS for rows, columns in sizes):
         raise ValueError("no terminal is so large")  # and `text` would make one of this size
     return built
 

@@ -117,6 +117,11 @@ class Emulator:
         return self._number(Data.CURSOR_ROW), self._number(Data.CURSOR_COLUMN)
 
     @property
+    def wrap_pending(self) -> bool:
+        """Whether the last character filled its row, so that the cursor is still on top of it."""
+        return bool(self._number(Data.WRAP_PENDING))
+
+    @property
     def cursor_visible(self) -> bool:
         return bool(self._number(Data.CURSOR_VISIBLE))
 

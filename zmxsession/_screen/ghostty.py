@@ -94,6 +94,7 @@ class Data:
     ROWS = 2
     CURSOR_COLUMN = 3
     CURSOR_ROW = 4
+    WRAP_PENDING = 5
     ALTERNATE = 6
     CURSOR_VISIBLE = 7
     KITTY_KEYBOARD_FLAGS = 8

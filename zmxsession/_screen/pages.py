@@ -6,6 +6,9 @@ repeat the rest with a few lines changed. Other repeats stay: the same command m
 """
 
 import bisect
+from collections import Counter
+
+_RUN = 3  # so many lines in a row are not the same by chance
 
 
 class Pages:
@@ -40,15 +43,18 @@ class Pages:
     def _append(self, page: str) -> None:
         previous, self._previous = self._previous, page
         shared = _overlap(previous, page, self._rows)
+        new = page[shared:]
         if previous and not shared:
             last = self._done.pop()
             last += "\n" if last and last[-1] != "\n" else ""
             if self._redraws:
                 shared = _repeated_start(previous, page)
-                last = _without_repeated_end(last, page[shared:], self._rows)
+                kept = _without_repeated_end(last, page[shared:], self._rows)
+                moved, last = last.count("\n", len(kept)), kept
+                new = _without_repeated_runs(page[shared:], previous[shared:], moved)
             self._done.append(last)
-        if shared < len(page):
-            self._done.append(page[shared:])
+        if new:
+            self._done.append(new)
 
 
 def _overlap(previous: str, page: str, rows: int) -> int:
@@ -74,3 +80,18 @@ def _without_repeated_end(text: str, following: str, rows: int) -> str:
             break
         text = text[: -len(line) - 1]
     return text
+
+
+def _without_repeated_runs(text: str, previous: str, spared: int) -> str:
+    """A text, less the runs of lines that `previous` has too. Its last `spared` lines stay."""
+
+    def runs(lines: list[str]) -> list[tuple[str, ...]]:
+        return [tuple(lines[at : at + _RUN]) for at in range(len(lines) - _RUN + 1)]
+
+    lines = text.split("\n")
+    unmatched, repeated = Counter(runs(previous.split("\n"))), set[int]()
+    for at, run in enumerate(runs(lines[: len(lines) - spared - text.endswith("\n")])):
+        if unmatched[run]:
+            unmatched[run] -= 1
+            repeated.update(range(at, at + _RUN))
+    return "\n".join(line for at, line in enumerate(lines) if at not in repeated)

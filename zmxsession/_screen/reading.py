@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 
 from .._output import escapes
 from .._values import Size
-from .emulator import SYNCHRONIZED_UPDATE, Emulator
+from .emulator import CANCEL, SYNCHRONIZED_UPDATE, Emulator
 from .pages import Pages
 
 _BATCH = 256 << 10
@@ -25,10 +25,12 @@ _UNLIMITED = 1 << 30  # rows of scrollback
 _HOME = rb"\[[01]?(?:;[01]?)?[Hf]"
 _DRAWS_NOTHING = rb"\x1b\[(?:[0-;]{0,20}m|\?(?:25|2026)[hl])"
 _WIPE = re.compile(rb"\x1b(?:%s(?:%s){0,3}\x1b\[[02]?J|\[\??[123]J|c)" % (_HOME, _DRAWS_NOTHING))
-_REGION = re.compile(rb"(\x1b\[[0-9;]{0,9}r)")  # says which rows scroll
-_UNSPLIT = re.compile(_WIPE.pattern + b"|" + _REGION.pattern)
+# A change of the rows that scroll, or the erasing that grep and gcc add to each change of colour.
+_NEEDS_A_LOOK = re.compile(rb"(\x1b\[(?:[0-9;]{0,9}r|K(?<=m\x1b\[K)))")
+_UNSPLIT = re.compile(_WIPE.pattern + b"|" + _NEEDS_A_LOOK.pattern)
 _LONGEST_UNSPLIT = 80
 _RESET, _ERASE_SCROLLBACK, _ERASE_ALL = b"\x1bc", b"\x1b[3J", b"\x1b[H\x1b[2J\x1b[3J"
+_ERASE_RIGHT = b"\x1b[K"
 _ENTER_ALTERNATE, _LEAVE_ALTERNATE = b"\x1b[?1049h", b"\x1b[?1049l"
 
 # Colours, links, and erasing the rest of a line, which is blank anyway.
@@ -44,12 +46,13 @@ def as_read(
     pieces: Iterable[bytes | Size],
     *,
     alternate: bool = False,
-    cursor: tuple[int, int] = (0, 0),
+    earlier: bytes = b"",
 ) -> str:
     """The text of some output, without what was drawn on the alternate screen.
 
-    `size`, `cursor` and `alternate` describe the terminal at the start: the last says whether it
-    was showing the alternate screen. `pieces` are the output, split anywhere, and changes of size.
+    `size` is the terminal's rows and columns at the start, and `alternate` says whether it was
+    showing the alternate screen. `pieces` are the output, split anywhere, and changes of size.
+    `earlier` output gives no text, but places the cursor, which a program counts on as it redraws.
     No line ends in a blank, and the text ends in a line feed if the cursor left its last line.
     """
     batches = _batches(pieces)
@@ -57,7 +60,7 @@ def as_read(
     only = first[0] if len(first) == 1 and not alternate else None
     if isinstance(only, bytes) and (text := _ordinary(only)) is not None:
         return text
-    reading = _Reading(size, alternate, cursor)
+    reading = _Reading(size, alternate, earlier)
     for batch in itertools.chain(first, batches):
         if isinstance(batch, bytes):
             reading.take(batch)
@@ -67,7 +70,7 @@ def as_read(
 
 
 def _batches(pieces: Iterable[bytes | Size]) -> Iterator[bytes | Size]:
-    """The pieces, with the output in large batches that split no wipe or change of region."""
+    """The pieces, with the output in large batches that split no sequence that we look for."""
     held = bytearray()
     for piece in pieces:
         if isinstance(piece, tuple):
@@ -106,14 +109,18 @@ def _trimmed(text: str) -> str:
 class _Reading:
     """An emulator, and the text that has been taken from it."""
 
-    def __init__(self, size: Size, alternate: bool, cursor: tuple[int, int]) -> None:
+    def __init__(self, size: Size, alternate: bool, earlier: bytes) -> None:
         self._emulator = Emulator(size, scrollback=_UNLIMITED)
         self._pages = Pages()
         self._blanks = 0  # at the end of what was taken, which count if their line goes on
-        self._unwritten = "\n" * cursor[0] + " " * cursor[1]  # as the screen up to the start reads
-        self._emulator.feed(b"\x1b[%d;%dH" % (cursor[0] + 1, cursor[1] + 1))
+        self._unwritten = ""  # how the screen reads up to where the output starts
         if alternate:
             self._emulator.feed(_ENTER_ALTERNATE)
+        elif earlier:
+            self._emulator.feed(earlier + CANCEL)
+            row, column = self._emulator.cursor
+            self._emulator.feed(_ERASE_ALL + b"\x1b[%d;%dH" % (row + 1, column + 1))
+            self._unwritten = "\n" * row + " " * column
 
     def resize(self, size: Size) -> None:
         self._emulator.resize(size)
@@ -168,11 +175,16 @@ class _Reading:
 
     def _feed(self, data: bytes) -> None:
         emulator = self._emulator
-        for part in filter(None, _REGION.split(data)):
-            if emulator.scrolling_rows.start:
+        has_header = emulator.scrolling_rows.start
+        for part in filter(None, _NEEDS_A_LOOK.split(data)):
+            if part == _ERASE_RIGHT and emulator.wrap_pending:
+                continue  # it would take the row's last character too
+            if has_header:
                 self._feed_below_header(part)
             else:
                 self._feed_quickly(part)
+            if part.endswith(b"r"):
+                has_header = emulator.scrolling_rows.start
 
     def _feed_below_header(self, data: bytes) -> None:
         """Rows that scroll away under pinned ones reach no scrollback, so each is read first."""

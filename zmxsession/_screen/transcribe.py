@@ -9,7 +9,6 @@ from .._errors import InvalidArgument, OutputLost
 from .._output import escapes, replay
 from .._output.tape import Tape, check_position
 from .._values import Size
-from .emulator import Emulator
 from .reading import as_read
 
 _READ = 1 << 20
@@ -36,25 +35,19 @@ def transcribe(tape: Tape, since: int, until: int | None, size: Size, deadline: 
     if stop < since:
         raise InvalidArgument("`until` is before `since`, or is a position of another session")
     first = tape.transcript.find(since)
-    alternate, begun, cursor = False, b"", (0, 0)
+    alternate, earlier, begun = False, b"", b""
     if first and first.start <= since:
         size, alternate = replay.size_at(first, since), replay.starts_on_alternate(first, since)
+        earlier = replay.region_at(first, since)
     try:
         if since != tape.transcript.first:
             offset = tape.offset_of(since, deadline)
             begun = _begun_before(tape, offset)
-            cursor = cursor if alternate else _cursor_at(tape, offset, size)
+            earlier += tape.before(offset, _RUN_UP)[0]
         pieces = itertools.chain([begun], _pieces(tape, since, min(stop, present), deadline))
-        return as_read(size, pieces, alternate=alternate, cursor=cursor)
+        return as_read(size, pieces, alternate=alternate, earlier=earlier)
     finally:
         tape.transcript.release()
-
-
-def _cursor_at(tape: Tape, offset: int, size: Size) -> tuple[int, int]:
-    """Where later output goes on from. A shell's editor counts on that as it redraws a line."""
-    emulator = Emulator(size)
-    emulator.feed(tape.before(offset, _RUN_UP)[0])
-    return emulator.cursor
 
 
 def _begun_before(tape: Tape, offset: int) -> bytes:
