@@ -22,7 +22,6 @@ setup(
         "pexpect>=4.9",
         "psutil>=5.9",
         "pyghostty==0.1.3",  # exact, since we call the C library that it ships
-        "python-dotenv>=1.0",
         "wcwidth>=0.2",
     ],
     extras_require={

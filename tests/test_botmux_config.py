@@ -2,9 +2,11 @@ import json
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from zmxsession import botmux
-from zmxsession.botmux import ConfigError, Refused
+from zmxsession.botmux import ConfigError, Refused, _dotenv
 
 
 @pytest.fixture
@@ -83,10 +85,34 @@ def test_a_wrong_bots_json_is_named_with_the_cause(bot, text, cause):
 
 
 @pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        ("X=abc#prod", "abc"),
+        ("X=#fill in", ""),
+        ("export X = a b  # c", "a b"),
+        ("X: 1", "1"),
+        ("X=`a # b`", "a # b"),
+        (r'X="a\tb\n\"c\""', 'a\\tb\n\\"c\\"'),
+        (r"X='a\nb'", r"a\nb"),
+        ('X="{"a":"b"}"', '{"a":"b"}'),
+        ('X="one\r\ntwo"\r\n', "one\ntwo"),
+        ("X=1\n\n # X=2\nX=3", "3"),
+    ],
+)
+def test_a_dotenv_value_is_what_node_reads(line, value):
+    assert _dotenv.parse(line) == {"X": value}
+
+
+@given(st.dictionaries(st.from_regex(r"[A-Z_]+", fullmatch=True), st.text('a #=\n"`好')))
+def test_any_value_in_single_quotes_is_read_back(values):
+    assert _dotenv.parse("".join(f"{name}='{values[name]}'\n" for name in values)) == values
+
+
+@pytest.mark.parametrize(
     ("dotenv", "cause"),
     [
         (b"A=1\n\nK='s3cret\n", "line 3"),
-        (b"BOTMUX_SANDBOX: 1", "line 1"),
+        (b"BOTMUX_SANDBOX 1", "line 1"),
         ("A=1".encode("utf-16"), "UTF-8"),
     ],
 )

@@ -91,7 +91,7 @@ def test_the_plugin_loads_nothing_else():
 
 
 def test_slow_imports_wait_until_they_are_needed():
-    slow = {"psutil", "pexpect", "pyghostty", "dotenv", "subprocess", "asyncio"}
+    slow = {"psutil", "pexpect", "pyghostty", "subprocess", "asyncio"}
     assert not slow & modules_after("import zmxsession._cli; from zmxsession import Session")
     home = str(Path(zmxsession.__file__).parents[1])
     recorder = modules_after(

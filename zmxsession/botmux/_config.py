@@ -1,6 +1,5 @@
 """botmux's configuration, and the requests that this backend refuses."""
 
-import io
 import json
 import logging
 import os
@@ -9,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-from dotenv.parser import parse_stream
 
 from .. import InvalidArgument, Zmx, ZmxError
-from . import _environment
+from . import _dotenv, _environment
 
 _log = logging.getLogger(__name__)
 
@@ -159,7 +157,7 @@ def check(bot: Bot | None, *, hidden_events: bool = False) -> None:
 def environment(session_id: str, bot: Bot | None, zmx: Zmx) -> dict[str, str | None]:
     """What botmux would change in the environment that a program inherits. None removes."""
     file = bot.file if bot and not zmx.host else None  # botmux's files belong to this machine
-    changes = zmx.query(_environment.inherited, _dotenv(bot.home)[0] if bot and file else {})
+    changes = zmx.query(_environment.inherited, _read_dotenv(bot.home)[0] if bot and file else {})
     changes["BOTMUX_SESSION_ID"] = session_id
     changes["BOTMUX_LARK_APP_ID"] = bot.lark_app_id if bot else None
     # The program's own `botmux` commands must find the same bots, from any directory.
@@ -219,11 +217,11 @@ def _setting(name: str, home: Path) -> tuple[str | None, str]:
     """A variable from the environment or else `.env`, and a description of where it is."""
     if os.environ.get(name, "").strip():
         return os.environ[name], f"{name} in the environment"
-    values, path = _dotenv(home)
+    values, path = _read_dotenv(home)
     return _one(values.items(), name, str(path)), f"{name} in {path}"
 
 
-def _dotenv(home: Path) -> tuple[dict[str, str], Path]:
+def _read_dotenv(home: Path) -> tuple[dict[str, str], Path]:
     """The variables of botmux's `.env`, or else of the current directory's, and its path."""
     path = home / ".env"
     if not os.path.exists(path) and os.path.isfile(".env"):  # a virtualenv can have this name
@@ -237,13 +235,7 @@ def _dotenv(home: Path) -> tuple[dict[str, str], Path]:
         text = "\0"
     if "\0" in text:
         raise ConfigError(f"{path} is not UTF-8: save it as that")
-    values = {}
-    for line in parse_stream(io.StringIO(text)):
-        if line.error or (line.key and line.value is None):
-            # The line itself is left out: it may hold a credential.
-            source = line.original.string
-            number = line.original.line + source[: -len(source.lstrip())].count("\n")
-            raise ConfigError(f"{path}, line {number}: expected NAME=value, with any quote closed")
-        if line.key and line.value is not None:
-            values[line.key] = line.value  # of one spelling, the last counts, as in a shell
-    return values, path
+    try:
+        return _dotenv.parse(text), path
+    except ValueError as error:
+        raise ConfigError(f"{path}, {error}") from None
