@@ -19,8 +19,13 @@ from ._protocol.frames import DEFAULT_SIZE, PING, Frame, Tag
 # Ctrl-\, plainly and as the kitty and xterm keyboard protocols report it.
 _LEAVE = re.compile(rb"\x1c|\x1b\[92(?::\d*)*;(?:5|69|133|197)(?::[12])?u|\x1b\[27;5;92~")
 _ON_BY_DEFAULT = (7, 25)  # wrapping, and a visible cursor
-# Cancel a sequence; reset keypad, keyboard protocols, character set, region, style and cursor.
-_RESET = b"\x18\x1b>\x1b[=0;1u\x1b[>4m\x1b(B\x1b7\x1b[r\x1b8\x1b[0m\x1b[0 q\r\n"
+_RESET = (
+    b"\x18"  # cancels a sequence that has begun
+    b"\x1b>\x1b[=0;1u\x1b[>4m"  # the keypad and the keyboard protocols
+    b"\x1b(B\x0f\x1b[4l"  # the character set, and insert mode
+    b"\x1b7\x1b[r\x1b8\x1b[0m\x1b[0 q"  # the scrolling region, the style and the cursor's shape
+    b"\r\n\x1b[J"  # a clean place for the person's shell
+)
 _SIGNALS = (signal.SIGWINCH, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 
 

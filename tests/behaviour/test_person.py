@@ -117,7 +117,9 @@ def test_our_attach_puts_the_terminal_back(start, person, zmx, way_out):
     else:
         human.types("\x1c" if way_out == "key" else "q")
     human.sees(f"code {143 if way_out == 'signal' else 0} same 0")
-    assert all(mode in human.terminal.before for mode in ("?1049l", "?1000l", "?25h"))
+    assert all(
+        mode in human.terminal.before for mode in ("?1049l", "?1000l", "?25h", "[4l", "\n\x1b[J")
+    )
 
 
 def test_our_attach_leads_and_restores_a_session_that_was_never_primed(zmx, person, connect):
