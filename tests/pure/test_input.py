@@ -12,6 +12,7 @@ from zmxsession._input import keys, payload
     ("name", "sent"),
     {
         "a": "a", "好": "好", "-": "-", "Enter": "\r", "C-c": "\x03", "^C": "\x03", "C-Space": "\0",
+        "C-2": "\0", "C-6": "\x1e", "C-BTab": "\x1b[9;6u",
         "M-x": "\x1bx", "C-M-a": "\x1b\x01", "S-a": "A", "BSpace": "\x7f", "BTab": "\x1b[Z",
         "Up": "\x1b[A", "C-Left": "\x1b[1;5D", "F1": "\x1bOP", "F12": "\x1b[24~", "PgDn": "\x1b[6~",
         "S-DC": "\x1b[3;2~", "S-Enter": "\x1b[13;2u", "M-Enter": "\x1b\r", "escape": "\x1b",

@@ -37,6 +37,7 @@ _ALIASES = {
 _CONTROLS = {" ": "\0", "?": "\x7f", "/": "\x1f", "-": "\x1f"} | {
     key: chr(ord(key) & 0x1F) for key in "@abcdefghijklmnopqrstuvwxyz[\\]^_"
 }
+_CONTROLS |= zip("2345678", "\0\x1b\x1c\x1d\x1e\x1f\x7f", strict=True)  # as in xterm
 
 
 def pressed(names: Iterable[str], emulator: Emulator) -> list[bytes]:
@@ -57,6 +58,8 @@ def encode(
         modifiers |= _MODIFIERS[base[0].lower()]
         base = base[2:]
     name = _ALIASES.get(base.lower(), base.lower())
+    if name == "btab":
+        name, modifiers = "tab", modifiers | _SHIFT
     suffix = f";{modifiers + 1}" if modifiers else ""
     if kitty and name == "f3":  # its classic code is also a report of the cursor's position
         return f"\x1b[13{suffix}~".encode()
@@ -65,7 +68,7 @@ def encode(
         return (f"\x1b[1{suffix}{final}" if modifiers else f"\x1b{plain}{final}").encode()
     if name in _NUMBERED:
         return f"\x1b[{_NUMBERED[name]}{suffix}~".encode()
-    if (name, modifiers) in (("btab", 0), ("tab", _SHIFT)):
+    if (name, modifiers) == ("tab", _SHIFT):
         return b"\x1b[9;2u" if kitty else b"\x1b[Z"
     if len(base) == 1 or name in _CHARACTERS:
         character = _CHARACTERS.get(name, base)
