@@ -116,7 +116,8 @@ def test_tail_keeps_utf8_and_ends_quietly(start, zmx, ending):
         assert tail.stdout.readline().decode() == "你好😀\r\n"
         if ending == "closed pipe":
             tail.stdout.close()
-        tail.send_signal(signal.SIGINT) if ending == "ctrl-c" else session.send("xq")
+        else:
+            tail.send_signal(signal.SIGINT) if ending == "ctrl-c" else session.send("xq")
         assert (tail.wait(), tail.stderr.read()) == (
             {"exit": 0, "ctrl-c": 130}.get(ending, 141),
             b"",

@@ -1,6 +1,12 @@
 """Commands that only read: screen, history, tail and record."""
 
 import codecs
+import os
+import select
+import stat
+import sys
+import threading
+from collections.abc import Callable
 
 import click
 
@@ -81,7 +87,10 @@ def tail(name: str, since: int | None, owner: str | None, as_json: bool) -> None
     from .. import Exited, Gap, Output
 
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    for event in connect(name, owner).events(Output, Gap, Exited, since=since):
+    session = connect(name, owner)
+    events = session.events(Output, Gap, Exited, since=since)
+    unread = _on_closed_pipe(session.close)
+    for event in events:
         match event, as_json:
             case Output(data), False:
                 write(data)
@@ -97,6 +106,27 @@ def tail(name: str, since: int | None, owner: str | None, as_json: bool) -> None
                 write_json({"event": "gap", "position": event.position})
             case Exited(status), True:
                 write_json({"event": "exited", "status": status, "position": event.position})
+    if unread.is_set():
+        raise BrokenPipeError
+
+
+def _on_closed_pipe(then: Callable[[], object]) -> threading.Event:
+    """Once nobody reads our output, set the returned event and call `then`.
+
+    In `tail | grep -m1 READY`, the write that would fail may be hours away.
+    """
+    output, closed = sys.stdout.fileno(), threading.Event()
+
+    def watch() -> None:
+        poll = select.poll()
+        poll.register(output, 0)  # only an error or a hang-up ends the wait
+        poll.poll()
+        closed.set()
+        then()
+
+    if stat.S_ISFIFO(os.fstat(output).st_mode):
+        threading.Thread(target=watch, name="zmxsession-pipe", daemon=True).start()
+    return closed
 
 
 @click.command()
