@@ -160,6 +160,19 @@ def test_bad_arguments_are_refused_before_anything_starts(zmx, options):
     assert os.listdir(zmx.socket_dir) == []
 
 
+def test_a_script_with_crlf_line_ends_is_not_called_missing(zmx, tmp_path):
+    (script := tmp_path / "script").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    script.chmod(0o755)
+    with pytest.raises(LaunchFailed, match="CRLF"):
+        Session.create("a", ["./script"], cwd=tmp_path)
+
+
+def test_the_parent_of_a_linked_directory_is_that_of_its_target(zmx_session, tmp_path):
+    (tmp_path / "real/inner").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("real/inner")
+    zmx_session(["pwd", "-P"], cwd=tmp_path / "link/..").expect("/real\n")
+
+
 def test_a_newcomers_mistakes_are_named(start):
     session = start(["sh", "-c", "echo ready; cat"])
     with pytest.raises(InvalidArgument, match="is a Zmx"):

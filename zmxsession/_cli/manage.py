@@ -125,7 +125,8 @@ def list_sessions(zmx: Zmx, as_json: bool) -> None:
 
 
 def _cells(row: SessionInfo) -> tuple[object, ...]:
-    state = row.state.value + (f" ({row.status.shell_code})" if row.status else "")
+    code = row.status.shell_code if row.status else None
+    state = row.state.value + ("" if code is None else f" ({code})")
     labels = [f"{key}={value}" for key, value in sorted(row.labels.items())]
     labels += [f"(owner {row.owner})"] if row.owner else []
     age = "-"

@@ -53,7 +53,7 @@ def version(path: str, env: Mapping[str, str], timeout: float | None) -> str:
             raise
         raise ZmxUnavailable(f"{path} cannot be run ({error.strerror}): reinstall zmx") from None
     except subprocess.TimeoutExpired:
-        raise ZmxUnavailable(f"`{path} version` did not finish in time: reinstall zmx") from None
+        raise ZmxUnavailable(f"`{path} version` did not finish in time: wait longer") from None
     said = re.search(rb"^zmx\s+v?(\d+\.\d+\.\d+[!-~]*)", done.stdout, re.MULTILINE)
     if done.returncode or not said:
         output = (done.stderr or done.stdout).decode(errors="replace").strip()[:300]

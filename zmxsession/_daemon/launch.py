@@ -106,11 +106,12 @@ class Gate:
         if failure := int(self._reports.readline()):
             self.released = False
             cause = os.strerror(failure) if failure > 0 else "the launcher failed"
-            hint = (
-                "check its name and PATH"
-                if failure == errno.ENOENT
-                else "check its mode and #! line"
-            )
+            if failure != errno.ENOENT:
+                hint = "check its mode and #! line"
+            elif any(os.path.isfile(os.path.join(program.cwd or b"", f)) for f in program.files):
+                hint = "its #! line names an interpreter that is missing, or has a CRLF line end"
+            else:
+                hint = "check its name and PATH"
             raise LaunchFailed(f"cannot start {os.fsdecode(program.argv[0])!r} ({cause}): {hint}")
 
 

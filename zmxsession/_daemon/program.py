@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 
-from .._errors import InvalidArgument
+from .._errors import InvalidArgument, LaunchFailed
 from .._protocol import labels as label_rules
 from .._values import Size
 
@@ -103,7 +103,7 @@ class Program:
         if isinstance(argv, str | bytes) or not argv or not argv[0]:
             raise InvalidArgument('argv is a list that names a program, such as ["sh", "-c", line]')
         self.argv = [_encode(argument, "an argument") for argument in argv]
-        self.cwd = None if cwd is None else os.path.abspath(_encode(cwd, "the directory"))
+        self.cwd = None if cwd is None else _absolute(_encode(cwd, "the directory"))
         self.env = {b"TERM": b"xterm-256color"}
         for key, value in env.items():
             if not key or b"=" in _encode(key, "a variable's name"):
@@ -138,3 +138,11 @@ def _encode(value: Argument, what: str) -> bytes:
     except (TypeError, UnicodeError):
         pass
     raise InvalidArgument(f"{what} must be text without a NUL character")
+
+
+def _absolute(path: bytes) -> bytes:
+    """Behind a symbolic link, `..` leads out of the link's target, as it does for the kernel."""
+    try:
+        return os.path.realpath(path) if b".." in path.split(b"/") else os.path.abspath(path)
+    except FileNotFoundError:
+        raise LaunchFailed("the current directory was removed: give an absolute `cwd`") from None
