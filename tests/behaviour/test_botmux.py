@@ -28,6 +28,10 @@ from zmxsession.botmux import Bot, RunnerEvent, Worker
 ID, TWIN = "12345678-aaaa", "12345678-bbbb"
 
 
+def start_cat(session_id):
+    return Worker.start(session_id, ["cat"])
+
+
 def test_the_labels_and_gate_are_what_botmux_expects(zmx, monkeypatch):
     held, release = [], launch.Gate.release
 
@@ -70,13 +74,34 @@ def test_a_session_is_never_taken_by_name_alone(zmx, zmx_session):
     Worker.start(ID, ["cat"]).suspend()
     zmx_session(["cat"], name="bmx-stranger")
     for other in (TWIN, "stranger"):
-        for action in (Worker.reattach, botmux.close, botmux.attach):
+        for action in (Worker.reattach, botmux.close, botmux.attach, start_cat):
             with pytest.raises(NotOwner):
                 action(other)
     assert [row.state for row in zmx.list()] == [State.ALIVE] * 2
     botmux.close(ID)
     botmux.close(ID)
     assert len(zmx.list()) == 1
+
+
+@pytest.mark.parametrize("lingers", [True, False])
+@pytest.mark.one_dialect
+def test_a_finished_session_is_replaced_only_by_its_own_conversation(zmx, lingers):
+    with Worker.start(ID, ["echo", "reply"]) as worker:
+        worker.session.wait(30)
+    eventually(lambda: lingers or not os.path.exists(f"{zmx.socket_dir}/bmx-12345678"))
+    with pytest.raises(NotOwner):
+        start_cat(TWIN)
+    with Worker.reattach(ID, since=0) as worker:
+        assert worker.session.transcript(0) == "reply\n"
+    start_cat(ID).close()
+
+
+@pytest.mark.one_dialect
+def test_a_conversation_starts_again_after_its_daemon_crashed(zmx):
+    with start_cat(ID) as worker:
+        wire.daemon_of(worker.session).kill()
+    eventually(lambda: botmux.restore([ID])[ID] is State.EXITED)
+    start_cat(ID).close()
 
 
 @pytest.mark.one_dialect

@@ -40,11 +40,17 @@ def connect(session_id: str, zmx: Zmx | None, since: int | None = None) -> Sessi
         )
         if not session.labels.items() >= ownership(session_id).items():
             raise NotOwner(
-                f"botmux did not create {session.name!r} for {session_id}, so it cannot be adopted "
-                "and was left alone: close it by hand, or start under another id"
+                f"botmux did not create {session.name!r} for {session_id}, so it was left alone: "
+                "close it by hand, or start under another id"
             )
         on_failure.pop_all()
     return session
+
+
+def check_name(session_id: str, zmx: Zmx) -> None:
+    """Refuse a name that another session has. Creating one would replace it, if it has finished."""
+    with contextlib.suppress(SessionNotFound):
+        connect(session_id, zmx).close()
 
 
 def close(session_id: str, *, zmx: Zmx | None = None) -> None:

@@ -123,11 +123,13 @@ class Worker:
         Raises:
             Refused: zmx cannot run this bot.
             ConfigError: botmux's `.env` cannot be understood.
-            SessionExists: A live session has this name.
+            SessionExists: This conversation's program is running.
+            NotOwner: A session that is not this conversation's has the name, even a finished one.
             LaunchFailed: The program could not be started.
         """
         check(bot, hidden_events=hidden_events)
         nonce, zmx = os.urandom(16).hex(), zmx or Zmx()
+        identity.check_name(session_id, zmx)
         if cwd is None and bot and bot.working_dir:
             cwd = zmx.query(os.path.expanduser, bot.working_dir)
         session = Session.create(
