@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import sys
@@ -5,7 +6,7 @@ import time
 
 import pytest
 
-from harness import eventually
+from harness import eventually, shells
 from harness.calls import AMPLE
 from harness.programs import BASH, COMPOSER, python, raw
 from zmxsession import (
@@ -221,3 +222,98 @@ def test_ask_waits_out_a_question_that_timed_out(zmx_session, argv):
     with pytest.raises(WaitTimeout):
         session.ask(f"sleep {AMPLE + 2.1}; echo old", until="$ ", timeout=AMPLE)
     assert session.ask("echo new", until="$ ") == "new"
+
+
+def prompting(zmx_session, argv, prompt, **options):
+    if shells.kind(argv) == "fish":
+        argv = [*argv, "-C", "function fish_prompt; printf %s $PS1; end"]
+    return zmx_session(argv, extra_env={"PS1": prompt}, **options)
+
+
+@shells.each()
+@pytest.mark.one_dialect
+def test_ask_keeps_the_reply_to_a_text_that_fills_a_row(zmx_session, argv):
+    session = prompting(zmx_session, argv, "Z> ", size=(24, 30))
+    for length in (*range(19, 26), *range(49, 56)):
+        assert session.ask("echo " + "w" * length, until="Z> ") == "w" * length
+
+
+@shells.each()
+@pytest.mark.one_dialect
+def test_ask_tells_a_reply_from_the_prompt_on_its_row(zmx_session, connect, argv):
+    session = prompting(zmx_session, argv, "host> ", size=(24, 20))
+    for length in (3, 3, *range(12, 22)):  # the prompt also wraps, at each of its characters
+        for handle in (session, connect(session.name)):
+            assert handle.ask("printf " + "w" * length, until="> ") == "w" * length
+    assert session.ask("printf a\nprintf b", until="> ") == "ab"
+    assert session.ask("echo 'a\nb'", until="host> ") == "a\nb"
+
+
+@shells.each(*shells.POSIX)
+@pytest.mark.one_dialect
+def test_ask_keeps_a_reply_that_moves_the_cursor_up(zmx_session, argv):
+    session = prompting(zmx_session, argv, "Z> ")
+    assert session.ask(r"printf 'abc\033[A\n'", until="Z> ") == "abc"
+
+
+@pytest.mark.one_dialect
+def test_ask_does_not_take_a_progress_report_for_the_mark_of_zsh(zmx_session):
+    session = prompting(zmx_session, BASH, "Z> ")
+    assert session.ask(r"printf '5%%%9s\rdone'", until="Z> ") == "5%         \rdone"
+
+
+@shells.each(*shells.EDITING)
+@pytest.mark.one_dialect
+def test_ask_leaves_out_a_prompt_of_two_rows(zmx_session, argv):
+    session = prompting(zmx_session, argv, "top\nZ> ")
+    assert [session.ask(text, until="> ") for text in ("echo a", "printf b")] == ["a", "b"]
+
+
+@shells.each("busybox")
+@pytest.mark.one_dialect
+def test_ask_does_not_enter_a_line_that_the_editor_cut(zmx_session, argv):
+    session = zmx_session(argv, extra_env={"PS1": "Z> "})
+    with pytest.raises(DeliveryUnknown, match="too long"):
+        session.ask("echo " + "w" * 9000, until="Z> ")  # no build of busybox takes over 8192
+    assert session.ask("echo next", until="Z> ") == "next"
+
+
+@pytest.mark.one_dialect
+def test_ask_keeps_unended_replies_to_several_lines_in_gdb(zmx_session):
+    gdb = zmx_session(installed(["gdb", "-q", "-nx"]))
+    assert gdb.ask("echo a\necho b", until="(gdb) ") == "ab"
+
+
+@pytest.fixture(params=["Python 3.13", "IPython"])
+def python_editor(request, zmx_session, tmp_path):
+    """A REPL that edits several lines, 40 columns wide, and its prompt."""
+    if request.param == "IPython":
+        pytest.importorskip("IPython")
+        argv = [sys.executable, "-m", "IPython", "--no-banner", f"--ipython-dir={tmp_path}"]
+        return zmx_session(argv, size=(24, 40)), re.compile(r"In \[\d+\]: ")
+    program = os.environ.get(
+        "ZMXSESSION_TEST_PYTHON", sys.executable * (sys.version_info >= (3, 13))
+    )
+    if not program:
+        pytest.skip("it takes Python 3.13 or newer")
+    history = {"PYTHON_HISTORY": str(tmp_path / "history")}
+    return zmx_session([program, "-q"], size=(24, 40), extra_env=history), ">>> "
+
+
+@pytest.mark.one_dialect
+def test_ask_gives_the_reply_alone_in_pythons_editors(python_editor):
+    repl, prompt = python_editor
+    for length in range(21, 30):
+        assert repl.ask(f"print('{'w' * length}')", prompt) == "w" * length
+    for _ in range(2):
+        assert repl.ask("print('abc', end='')", prompt) == "abc"
+    for end in ("", "\n"):
+        assert repl.ask("for i in range(2):\n    print(i)" + end, prompt) == "0\n1"
+    assert repl.ask("if True:\n    pass", "...").strip() == ""  # the caller wants to go on
+
+
+@pytest.mark.parametrize("python_editor", ["IPython"], indirect=True)
+@pytest.mark.one_dialect
+def test_ask_ends_a_cell_magic(python_editor):
+    repl, prompt = python_editor
+    assert repl.ask("%%sh\necho a", prompt) == "a"

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from zmxsession import InvalidArgument
 from zmxsession._daemon.builtin.rules import is_typing
-from zmxsession._dialogue.echo import reply_start
+from zmxsession._dialogue.echo import last_line_feed, reply_start
 from zmxsession._input import keys, payload
 
 
@@ -76,6 +76,43 @@ def test_line_lengths_count_what_was_already_typed(data, typed):
 def test_the_reply_starts_behind_the_echo(echo):
     assert reply_start(echo[:-1], b"abcdef") is None
     assert reply_start(echo + b"reply\r\nmore\r\n", b"abcdef") == len(echo)
+
+
+def test_a_move_back_to_the_end_of_a_wrapped_line_is_echo():
+    echo = b"\x1b[A\r\r\n\x1b[5C\x1b[30m\x1b(B\x1b[m\r\n"
+    assert reply_start(echo + b"reply\r\n", b"abcdef") == len(echo)
+
+
+OFF, ON = b"\x1b[?2004l", b"\x1b[?2004h"
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        b"\r\n",
+        OFF + b"\r\r\n",
+        b"\x1b[A\x1b[J> abcdef\r\n... \r\n\x1b[J",
+        b"\n" + OFF + b"\x1b[A\x1b[38Cef\r\r\n\x1b]133;C;cmdline_url=abcdef\a",
+        OFF + b"\x1b[Aabc\r\ndef\r\r\n\x1b]133;C;cmdline_url=abcdef\x1b\\",
+    ],
+    ids=["readline", "zsh", "prompt_toolkit", "fish 4, full row", "fish 4, two lines"],
+)
+@pytest.mark.parametrize(
+    "reply", [b"reply\r\n" + ON, b"reply" + ON + b"\x1b[1A\n", ON + b"\x1b[A\n"]
+)
+def test_the_reply_starts_where_the_editor_hands_the_line_over(echo, reply):
+    output = echo + (b"" if OFF in echo else OFF) + reply
+    assert reply_start(output, b"abcdef", bracketed=True) == len(echo)
+
+
+def test_a_reply_may_come_before_bracketed_paste_ends():
+    assert reply_start(b"\r\nbye\r\n" + OFF, b"quit", bracketed=True) == 2
+
+
+def test_only_a_drawing_that_ends_on_a_new_row_has_a_last_line_feed():
+    assert last_line_feed(b"abc\r\n\x1b[m") == 4
+    for drawn in (b"abc", b"ab\r\nc", b"abc\r\n\x1b[3C", b"abc\r\n\x1b[A"):
+        assert last_line_feed(drawn) is None
 
 
 def test_keys_take_the_lead_and_terminal_reports_do_not():

@@ -6,21 +6,23 @@ meanwhile can either. An editor that merely echoes gets both at once, unless a p
 """
 
 import re
+from collections import deque
 
 import attrs
 
 from .._deadline import Deadline
-from .._errors import OutputLost
+from .._errors import InputRefused, OutputLost
 from .._host.device import Device
 from .._input.sender import Sender
 from .._input.turn import Turn
 from .._output import escapes
-from .._output.matching import Pattern
+from .._output.matching import Pattern, find
+from .._output.plain import Carry, decode
 from .._output.reader import Reader
 from .._output.stream import LIMIT, Stream
 from .._output.tape import Tape
 from .._values import Match
-from .echo import Echo, reply_start
+from .echo import PASTE_ON, Echo, characters, last_line_feed, reply_start
 from .exclusion import DialogueLock
 from .front import Front
 from .submit import as_input, await_reading
@@ -33,9 +35,16 @@ _DRAW_WAIT = 2.0  # at most, for an editor to draw the text
 _REDRAW = 16 << 10  # how much output an editor may spend on redrawing, besides the text
 _DRAWN_PER_BYTE = 16  # and how much on each byte of the text, with its colours
 _END_MARK_REACH = 4096  # how far from the end of a reply the mark of zsh or fish can begin
+_END_MARK = r"[%#⏎¶] +\r[⏎¶]? \r"
+_MARK_AND_ROW = re.compile(_END_MARK + r"[^\n]*\Z")
+_MARK_AND_ROWS = re.compile(_END_MARK + r"[^\r]*\Z")  # with the upper rows of a prompt
 _LONGEST_PROMPT = 1024
+_PROMPTS_KEPT = 16
+_LOOK_BACK = 64 << 10  # of output, for an earlier prompt
 _ZSH_EXTRA = 2  # zsh draws the first character, goes back, and draws it again
 _ONE_PIECE = 1000  # so short a line arrives whole or not at all
+_IPYTHON_PROMPT = re.compile(r"In \[\d+\]: ")
+_PYTHON_ASKS_FOR_MORE = "...     \n   ...:     "
 
 
 @attrs.define
@@ -43,6 +52,8 @@ class _Prompt:
     """A prompt at which the program was found ready."""
 
     view: View
+    #: Its last line, without output that it followed on the same row.
+    text: str
     #: Whether a text was echoed there exactly as it was typed.
     echoes_plainly: bool = False
 
@@ -56,6 +67,8 @@ class _Entered:
     echo: bytes | None
     #: Whether that echo ends at the first line feed.
     plain: bool = False
+    #: Whether bracketed paste was on.
+    bracketed: bool = False
 
 
 class Asker:
@@ -73,6 +86,7 @@ class Asker:
         self._reader, self._tape, self._device = reader, tape, device
         self._sender, self._front, self._dialogue = sender, front, dialogue
         self._prompt: _Prompt | None = None
+        self._seen: deque[tuple[tuple[str, ...], str]] = deque(maxlen=_PROMPTS_KEPT)  # with argv
         self._replied = False  # the last question has had its reply
 
     def ask(self, text: bytes, until: tuple[Pattern, ...], deadline: Deadline) -> tuple[str, int]:
@@ -85,13 +99,14 @@ class Asker:
         with self._sender.file() as file, self._sender.turn(file, deadline) as turn:
             prompt = self._await_prompt(turn, until, deadline)
             self._replied = False
-            lines = [text] if _pastes(text, prompt.view) else text.split(b"\n")
+            view = prompt.view
+            lines = [_closed(text, view, until)] if _pastes(text, view) else text.split(b"\n")
             # A text that must be refused is refused here, before its first line has run.
-            as_input(text, prompt.view, paste=len(lines) == 1)
+            as_input(text, view, paste=len(lines) == 1)
             entered = self._enter(turn, lines[0], prompt, until, deadline)
             for line in lines[1:]:
                 asking = self._await_prompt(turn, until, deadline)
-                earlier += self._reply_so_far(entered, asking.view)
+                earlier += self._reply_so_far(entered, asking)
                 entered = self._enter(turn, line, asking, until, deadline)
         match, offset = self._reply(entered, until, deadline)
         self._front.answered(turn, offset)
@@ -101,9 +116,10 @@ class Asker:
                 "part of the reply was dropped, since it was too long or was not kept: "
                 "history() has its end"
             )
-        whole, row = match.before + match.text, _row(prompt.view)
-        is_prompt = len(row) > len(match.text) and whole.endswith(row)
-        reply = whole.removesuffix(row) if is_prompt else match.before
+        reply = match.before
+        if match.text and prompt.text.endswith(match.text):
+            whole = self._without_prompt(reply + match.text, offset, entered, prompt)
+            reply = min(reply, whole, key=len)
         return (earlier + _without_end_mark(reply)).strip("\n"), offset
 
     def _await_prompt(self, turn: Turn, until: tuple[Pattern, ...], deadline: Deadline) -> _Prompt:
@@ -113,18 +129,51 @@ class Asker:
             known
             and self._replied
             and self._front.settled(turn)
-            and known.view.prompt == self._last_row()
+            and known.text
+            == _last_line(self._tape.recent(self._reader.output.end, _LONGEST_PROMPT))
             and known.view.modes == self._device.modes()
         ):
             return known
-        prompt = _Prompt(self._front.await_line(turn, deadline, prompts=until))
-        self._prompt = prompt if prompt.view.prompt else None
+        view = self._front.await_line(turn, deadline, prompts=until)
+        prompt = _Prompt(view, self._prompt_text(turn, view))
+        self._prompt = prompt if view.prompt and view.prompt == prompt.text else None
+        if view.line and view.prompt:
+            prompt.view = attrs.evolve(view, line=attrs.evolve(view.line, prompt=prompt.text))
         return prompt
 
-    def _last_row(self) -> str:
-        output = self._tape.recent(self._reader.output.end, _LONGEST_PROMPT)
-        row = output[max(output.rfind(b"\n"), output.rfind(b"\r")) + 1 :]
-        return escapes.strip(row).decode(errors="replace")
+    def _prompt_text(self, turn: Turn, view: View) -> str:
+        """Output with no final line feed shares the prompt's row. Earlier prompts part the two."""
+        row = view.line.left if view.line else ""
+        unwrapped = _last_line(self._tape.before(self._reader.output.end, _LONGEST_PROMPT)[0])
+        # The cursor stays on the last character of a full row.
+        if row and (unwrapped.endswith(row) or unwrapped[:-1].endswith(row)):
+            row = unwrapped
+        if self._seen:
+            ends = [text for argv, text in self._seen if argv == view.argv and row.endswith(text)]
+            text = max(ends, key=len, default=row)
+        else:  # other handles note rows, which may hold output too, or only a wrapped prompt's end
+            ends = [row[-size:] for size in range(1, len(row))]
+            known = filter(turn.ledger.knows_prompt, ends)
+            text = next(filter(self._has_begun_a_line, known), row)
+        if text and (view.argv, text) not in self._seen:
+            self._seen.append((view.argv, text))
+        return text
+
+    def _has_begun_a_line(self, text: str) -> bool:
+        output, _ = self._tape.before(self._reader.output.end, _LOOK_BACK)
+        return b"\n" + text.encode() in b"\n" + escapes.strip(output).replace(b"\r", b"\n")
+
+    def _without_prompt(self, text: str, end: int, entered: _Entered, prompt: _Prompt) -> str:
+        """Take the prompt off a text that ends at the offset `end`, if it is there."""
+        if entered.bracketed:  # most editors turn that mode on just before they draw their prompt
+            output = self._tape.recent(end, min(end - entered.offset, _END_MARK_REACH))
+            _, paste_on, drawn = output.rpartition(PASTE_ON)
+            shown = decode(drawn, Carry())[0] if paste_on else ""
+            if shown.strip() and ("\n" not in shown or shown.endswith(prompt.text)):
+                return text.removesuffix(shown)
+        if not prompt.text or not text.endswith(prompt.text):
+            return text
+        return _without_end_mark(text.removesuffix(prompt.text), _MARK_AND_ROWS)
 
     def _enter(
         self,
@@ -148,15 +197,21 @@ class Asker:
         shared = device.may_have_had_person()
         is_short = data == text and len(text) < _ONE_PIECE
         at_once = not shared and (view.canonical or (prompt.echoes_plainly and is_short))
-        # zsh's themes can draw the prompt again on Enter.
-        plain = view.canonical or (at_once and view.program != "zsh")
+        # zsh's themes can draw the prompt again on Enter, and busybox never does.
+        plain = view.canonical or (at_once and view.program != "zsh") or _is_busybox(view)
         if at_once:
             turn.write(data + b"\r")
         else:
             turn.type_draft(data)
             offset = self._await_drawing(turn, text, start, view, deadline)
+            if len(text) >= _ONE_PIECE and self._was_cut(text, start, view):
+                raise InputRefused(f"the line is too long for the editor of {view.name}: use run()")
             echo, _ = self._tape.read(start, len(text) + _ZSH_EXTRA + 1)
             prompt.echoes_plainly = _is_plain_echo(echo or b"", text, view)
+            # fish and busybox go to the next row when the text fills one, and not again on Enter.
+            drawn = self._tape.recent(offset, min(offset - start, _LONGEST_PROMPT))
+            if not text.endswith(b"\n") and (at := last_line_feed(drawn)) is not None:
+                offset -= len(drawn) - at
             if shared and not self._front.drafts.guard(
                 turn, text, view, 0, deadline.at_least(_DAEMON_WAIT)
             ):
@@ -164,7 +219,8 @@ class Asker:
             turn.enter_draft(b"\r")
             turn.ledger.draft_gone()
         if not view.modes or not view.modes.canonical:
-            return _Entered(offset, text if at_once or offset > start or not data else None, plain)
+            is_echoed = at_once or offset > start or not data
+            return _Entered(offset, text if is_echoed else None, plain, view.bracketed)
         unread_at = None if view.watching else await_reading(turn, view, reader, device, deadline)
         if unread_at is not None:  # the terminal echoed it long before
             return _Entered(unread_at, None)
@@ -195,6 +251,17 @@ class Asker:
         device.await_sleep(deadline.within(_ECHO_WAIT))
         reader.sync(deadline.at_least(_DAEMON_WAIT))
         return reader.output.end
+
+    def _was_cut(self, text: bytes, offset: int, view: View) -> bool:
+        """Whether a shell drew less than the text, and waits. busybox drops what does not fit."""
+        if not view.shell or view.bracketed or view.quotes or view.canonical:
+            return False
+        device, group = self._device, self._device.foreground()
+        if device.unread() or (group and device.is_watched(group) is False):
+            return False
+        self._reader.sync(Deadline(_DAEMON_WAIT))
+        drawn, _ = self._tape.read(offset, LIMIT)
+        return 0 < characters(drawn or b"") < characters(text)
 
     def _reply(
         self, entered: _Entered, until: tuple[Pattern, ...], deadline: Deadline
@@ -228,20 +295,28 @@ class Asker:
         head, stop = self._tape.read(offset, window)
         if head is None:
             return offset, True
-        found = (head.find(b"\n") + 1 or None) if entered.plain else reply_start(head, echo)
+        if entered.plain:
+            found = head.find(b"\n") + 1 or None
+        else:
+            found = reply_start(head, echo, bracketed=entered.bracketed)
         if len(head) >= window or self._tape.read(stop, 1)[0] is None:
             return offset + (found or 0), True
         return (None, False) if found is None else (offset + found, entered.plain)
 
-    def _reply_so_far(self, entered: _Entered, view: View) -> str:
+    def _reply_so_far(self, entered: _Entered, prompt: _Prompt) -> str:
         """The reply to a line that is not the last, without the prompt after it."""
         start, _ = self._reply_start(entered)
         text = "" if start is None else Stream(self._reader, self._tape, start).rest()
         if text is None:
             raise OutputLost("part of the reply to an earlier line was dropped: see history()")
+        view, (drawn, comes_back, blanks) = prompt.view, text.rpartition("\r")
+        if comes_back and not blanks.strip(" "):  # fish moves over its prompt once it has drawn it
+            text = drawn
         if view.prompt and text.endswith(view.prompt):
-            return _without_end_mark(text.removesuffix(view.prompt))
-        return text[: text.rfind("\n") + 1] if view.prompt or view.quotes else text
+            end = self._reader.output.end
+            return _without_end_mark(self._without_prompt(text, end, entered, prompt))
+        has_prompt = view.prompt or view.quotes or view.program == "fish"  # its second is blank
+        return text[: text.rfind("\n") + 1] if has_prompt else text
 
 
 def _pastes(text: bytes, view: View) -> bool:
@@ -254,6 +329,19 @@ def _pastes(text: bytes, view: View) -> bool:
     return b"\t" in text
 
 
+def _closed(text: bytes, view: View, until: tuple[Pattern, ...]) -> bytes:
+    """A paste with the blank line that Python's editors want, unless the caller has more lines."""
+    is_python = view.is_python_repl or _IPYTHON_PROMPT.fullmatch(view.prompt)
+    if not is_python or b"\n" not in text or find(until, _PYTHON_ASKS_FOR_MORE):
+        return text
+    end = b"\n\n" if text.startswith(b"%%") else b"\n"  # a cell magic wants two
+    return text if text.endswith(end) else text.removesuffix(b"\n") + end
+
+
+def _is_busybox(view: View) -> bool:
+    return view.program in ("sh", "ash") and not (view.bracketed or view.quotes)
+
+
 def _is_plain_echo(echo: bytes, text: bytes, view: View) -> bool:
     """Whether the editor draws nothing but the text, if it gets the text and Enter together."""
     if len(text) < 2:
@@ -263,13 +351,14 @@ def _is_plain_echo(echo: bytes, text: bytes, view: View) -> bool:
     return view.quotes and echo in (text, text[:1] + b"\b" + text)
 
 
-def _row(view: View) -> str:
-    return view.line.left if view.line else ""
+def _last_line(output: bytes) -> str:
+    line = output[max(output.rfind(b"\n"), output.rfind(b"\r")) + 1 :]
+    return escapes.strip(line).decode(errors="replace")
 
 
-def _without_end_mark(reply: str) -> str:
+def _without_end_mark(reply: str, mark: re.Pattern[str] = _MARK_AND_ROW) -> str:
     """Before each prompt, zsh and fish print a mark and a row of blanks, and then go over them."""
     tail = reply[-_END_MARK_REACH:]
-    if "        \r" not in tail:
+    if " \r" not in tail:
         return reply
-    return reply[:-_END_MARK_REACH] + re.sub(r"[%#⏎¶] {8,}\r[^\n]*\Z", "", tail)
+    return reply[:-_END_MARK_REACH] + mark.sub("", tail)

@@ -4,7 +4,13 @@ import re
 
 from .._output import escapes
 
+PASTE_ON, _PASTE_OFF = b"\x1b[?2004h", b"\x1b[?2004l"
+_FISH_RUNS = re.compile(rb"\x1b\]133;C;cmdline_url=[^\a\x1b]*(\a|\x1b\\)")
 _ROW_MOVES = re.compile(rb"\n|\x1b\[(\d{0,5})([ABEF])")
+_UP = re.compile(rb"\x1b\[\d*[AF]")
+_AWAY = re.compile(rb"\x1b\[\d*[ACF]")  # from the start of a new row
+_RETURNS = re.compile(rb"(\x1b\[\d*C)+(\x1b\[[\d;]*m|\x1b\(B|\r)*")  # to the end of a wrapped line
+_LEAVES_LINE = re.compile(rb"\r*\n")
 _ERASE_BELOW = re.compile(rb"\x1b\[0?J")
 
 
@@ -30,8 +36,46 @@ class Echo:
         return self.complete
 
 
-def reply_start(output: bytes, typed: bytes) -> int | None:
+def last_line_feed(drawn: bytes) -> int | None:
+    """Where the line feed is that a drawing ends with, if it leaves the cursor on a new row."""
+    before, line_feed, row = drawn.rpartition(b"\n")
+    return len(before) if line_feed and not _text(row) and not _AWAY.search(row) else None
+
+
+def reply_start(output: bytes, typed: bytes, *, bracketed: bool = False) -> int | None:
     """Where the reply begins in the output that followed Enter; None while the echo goes on.
+
+    An editor that uses `bracketed` paste turns it off when it hands the line to the program, and
+    on again for the next line. Most have finished drawing by then, but zsh and fish 4 have not.
+    """
+    drawn, paste_off, rest = output.partition(_PASTE_OFF)
+    if not (bracketed and paste_off):
+        return _below_line(output, typed)
+    handed, rest = len(drawn + paste_off), rest.partition(PASTE_ON)[0]
+    if mark := _FISH_RUNS.search(rest):
+        return handed + mark.end()
+    goes_up = _UP.search(rest)
+    is_redrawn = goes_up and not _text(rest[: goes_up.start()])
+    if is_redrawn or last_line_feed(drawn) is None:
+        last = None if is_redrawn else _LEAVES_LINE.match(rest)
+        return handed + last.end() if last else _below_line(output[: handed + len(rest)], typed)
+    # A program that keeps the mode on until it ends has replied by now, after a bare line feed.
+    start = _below_line(drawn, typed)
+    has_replied = start and _text(drawn[start:]) and not _text(drawn[:start])
+    return start if has_replied else len(drawn)
+
+
+def characters(output: bytes) -> int:
+    """How many characters it shows, apart from blanks."""
+    return len(_text(output).decode(errors="replace"))
+
+
+def _text(output: bytes) -> bytes:
+    return b"".join(escapes.strip(output).split())
+
+
+def _below_line(output: bytes, typed: bytes) -> int | None:
+    """Where the cursor has left the line, if it has.
 
     An editor may go up to redraw the line, or down and back to show a hint. It has finished when
     a line feed takes the cursor below the line for good.
@@ -47,9 +91,11 @@ def reply_start(output: bytes, typed: bytes) -> int | None:
             # Rows that wrapped by themselves are not counted, so it also matters what is redrawn:
             # all of the text, or only its end (readline), or nothing (node, clearing a hint).
             row = output[at : move.start()]
-            text = b"".join(escapes.strip(row).split())
+            text = _text(row)
             only_end = at == top and squeezed.endswith(text) and not _ERASE_BELOW.search(row)
             finished = redraw.feed(text) or only_end
+        elif start == at and not move[2] and _RETURNS.fullmatch(output, at, move.start()):
+            start = move.end()
         at = move.end()
         depth += -rows if went_up else rows
         if went_up and depth <= 0:
