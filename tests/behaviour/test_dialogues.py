@@ -269,6 +269,14 @@ def test_ask_leaves_out_a_prompt_of_two_rows(zmx_session, argv):
     assert [session.ask(text, until="> ") for text in ("echo a", "printf b")] == ["a", "b"]
 
 
+@shells.each()
+@pytest.mark.one_dialect
+def test_ask_leaves_out_a_prompt_that_fills_its_row(zmx_session, argv):
+    session = prompting(zmx_session, argv, "long-prompt> ", size=(24, 13))
+    for text, reply in (("echo a", "a"), ("", ""), ("printf a\nprintf b\n", "ab")):
+        assert session.ask(text, until="> ") == reply
+
+
 @shells.each("busybox")
 @pytest.mark.one_dialect
 def test_ask_does_not_enter_a_line_that_the_editor_cut(zmx_session, argv):

@@ -79,7 +79,7 @@ def test_the_reply_starts_behind_the_echo(echo):
 
 
 def test_a_move_back_to_the_end_of_a_wrapped_line_is_echo():
-    echo = b"\x1b[A\r\r\n\x1b[5C\x1b[30m\x1b(B\x1b[m\r\n"
+    echo = b"\x1b[2A\r\r\n\r\n\x1b[5C\x1b[30m\x1b(B\x1b[m\r\n"
     assert reply_start(echo + b"reply\r\n", b"abcdef") == len(echo)
 
 
@@ -91,11 +91,19 @@ OFF, ON = b"\x1b[?2004l", b"\x1b[?2004h"
     [
         b"\r\n",
         OFF + b"\r\r\n",
+        b"\x1b[4D\n\n... \x1b[4D\n\r",
         b"\x1b[A\x1b[J> abcdef\r\n... \r\n\x1b[J",
         b"\n" + OFF + b"\x1b[A\x1b[38Cef\r\r\n\x1b]133;C;cmdline_url=abcdef\a",
         OFF + b"\x1b[Aabc\r\ndef\r\r\n\x1b]133;C;cmdline_url=abcdef\x1b\\",
     ],
-    ids=["readline", "zsh", "prompt_toolkit", "fish 4, full row", "fish 4, two lines"],
+    ids=[
+        "readline",
+        "zsh",
+        "Python 3.14",
+        "prompt_toolkit",
+        "fish 4, full row",
+        "fish 4, two lines",
+    ],
 )
 @pytest.mark.parametrize(
     "reply", [b"reply\r\n" + ON, b"reply" + ON + b"\x1b[1A\n", ON + b"\x1b[A\n"]

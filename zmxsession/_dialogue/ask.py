@@ -117,20 +117,20 @@ class Asker:
                 "history() has its end"
             )
         reply = match.before
-        if match.text and prompt.text.endswith(match.text):
+        # A prompt that fills its row leaves the cursor on an empty one.
+        if match.text and (prompt.text.endswith(match.text) or not prompt.text):
             whole = self._without_prompt(reply + match.text, offset, entered, prompt)
             reply = min(reply, whole, key=len)
         return (earlier + _without_end_mark(reply)).strip("\n"), offset
 
     def _await_prompt(self, turn: Turn, until: tuple[Pattern, ...], deadline: Deadline) -> _Prompt:
-        known = self._prompt
+        known, end = self._prompt, self._reader.output.end
         # A program that has printed the same prompt again, and nothing since, is ready again.
         if (
             known
             and self._replied
             and self._front.settled(turn)
-            and known.text
-            == _last_line(self._tape.recent(self._reader.output.end, _LONGEST_PROMPT))
+            and known.text == _last_line(self._tape.recent(end, _LONGEST_PROMPT))
             and known.view.modes == self._device.modes()
         ):
             return known
@@ -169,7 +169,7 @@ class Asker:
             output = self._tape.recent(end, min(end - entered.offset, _END_MARK_REACH))
             _, paste_on, drawn = output.rpartition(PASTE_ON)
             shown = decode(drawn, Carry())[0] if paste_on else ""
-            if shown.strip() and ("\n" not in shown or shown.endswith(prompt.text)):
+            if shown.strip() and ("\n" not in shown or _last_line(drawn) == prompt.text):
                 return text.removesuffix(shown)
         if not prompt.text or not text.endswith(prompt.text):
             return text
@@ -208,9 +208,10 @@ class Asker:
                 raise InputRefused(f"the line is too long for the editor of {view.name}: use run()")
             echo, _ = self._tape.read(start, len(text) + _ZSH_EXTRA + 1)
             prompt.echoes_plainly = _is_plain_echo(echo or b"", text, view)
-            # fish and busybox go to the next row when the text fills one, and not again on Enter.
-            drawn = self._tape.recent(offset, min(offset - start, _LONGEST_PROMPT))
-            if not text.endswith(b"\n") and (at := last_line_feed(drawn)) is not None:
+            # fish and busybox go to the next row when the line fills one, and not again on Enter.
+            reach = offset - start if text or not view.shell else _LONGEST_PROMPT
+            drawn = self._tape.recent(offset, min(reach, _LONGEST_PROMPT))
+            if (at := last_line_feed(drawn)) is not None:
                 offset -= len(drawn) - at
             if shared and not self._front.drafts.guard(
                 turn, text, view, 0, deadline.at_least(_DAEMON_WAIT)
@@ -312,9 +313,11 @@ class Asker:
         view, (drawn, comes_back, blanks) = prompt.view, text.rpartition("\r")
         if comes_back and not blanks.strip(" "):  # fish moves over its prompt once it has drawn it
             text = drawn
-        if view.prompt and text.endswith(view.prompt):
+        if prompt.text and (view.prompt or view.shell) and text.endswith(prompt.text):
             end = self._reader.output.end
             return _without_end_mark(self._without_prompt(text, end, entered, prompt))
+        if (reply := _without_end_mark(text, _MARK_AND_ROWS)) != text:
+            return reply
         has_prompt = view.prompt or view.quotes or view.program == "fish"  # its second is blank
         return text[: text.rfind("\n") + 1] if has_prompt else text
 

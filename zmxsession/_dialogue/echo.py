@@ -60,9 +60,8 @@ def reply_start(output: bytes, typed: bytes, *, bracketed: bool = False) -> int 
         last = None if is_redrawn else _LEAVES_LINE.match(rest)
         return handed + last.end() if last else _below_line(output[: handed + len(rest)], typed)
     # A program that keeps the mode on until it ends has replied by now, after a bare line feed.
-    start = _below_line(drawn, typed)
-    has_replied = start and _text(drawn[start:]) and not _text(drawn[:start])
-    return start if has_replied else len(drawn)
+    bare = _LEAVES_LINE.match(drawn)
+    return bare.end() if bare and _text(drawn) and not _UP.search(drawn) else len(drawn)
 
 
 def characters(output: bytes) -> int:
@@ -94,8 +93,8 @@ def _below_line(output: bytes, typed: bytes) -> int | None:
             text = _text(row)
             only_end = at == top and squeezed.endswith(text) and not _ERASE_BELOW.search(row)
             finished = redraw.feed(text) or only_end
-        elif start == at and not move[2] and _RETURNS.fullmatch(output, at, move.start()):
-            start = move.end()
+        elif start and not move[2] and _RETURNS.fullmatch(output, at, move.start()):
+            start = start if _text(output[start:at]) else move.end()
         at = move.end()
         depth += -rows if went_up else rows
         if went_up and depth <= 0:
