@@ -11,7 +11,7 @@ from collections import deque
 import attrs
 
 from .._deadline import Deadline
-from .._errors import InputRefused, OutputLost
+from .._errors import InputRefused, OutputLost, WaitTimeout
 from .._host.device import Device
 from .._input.sender import Sender
 from .._input.turn import Turn
@@ -204,7 +204,7 @@ class Asker:
         else:
             turn.type_draft(data)
             offset = self._await_drawing(turn, text, start, view, deadline)
-            if len(text) >= _ONE_PIECE and self._was_cut(text, start, view):
+            if len(text) >= _ONE_PIECE and self._was_cut(text, start, view, deadline):
                 raise InputRefused(f"the line is too long for the editor of {view.name}: use run()")
             echo, _ = self._tape.read(start, len(text) + _ZSH_EXTRA + 1)
             prompt.echoes_plainly = _is_plain_echo(echo or b"", text, view)
@@ -253,14 +253,17 @@ class Asker:
         reader.sync(deadline.at_least(_DAEMON_WAIT))
         return reader.output.end
 
-    def _was_cut(self, text: bytes, offset: int, view: View) -> bool:
-        """Whether a shell drew less than the text, and waits. busybox drops what does not fit."""
+    def _was_cut(self, text: bytes, offset: int, view: View, deadline: Deadline) -> bool:
+        """Whether a shell draws less than the text. busybox drops what does not fit."""
         if not view.shell or view.bracketed or view.quotes or view.canonical:
             return False
-        device, group = self._device, self._device.foreground()
-        if device.unread() or (group and device.is_watched(group) is False):
-            return False
-        self._reader.sync(Deadline(_DAEMON_WAIT))
+        for _ in deadline.polls():
+            if not self._device.unread():
+                break
+        else:
+            raise WaitTimeout(f"the program did not read its input in {deadline}")
+        self._device.await_sleep(deadline)
+        self._reader.sync(deadline.at_least(_DAEMON_WAIT))
         drawn, _ = self._tape.read(offset, LIMIT)
         return 0 < characters(drawn or b"") < characters(text)
 
