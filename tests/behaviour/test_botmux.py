@@ -74,9 +74,11 @@ def test_a_session_is_never_taken_by_name_alone(zmx, zmx_session):
     Worker.start(ID, ["cat"]).suspend()
     zmx_session(["cat"], name="bmx-stranger")
     for other in (TWIN, "stranger"):
-        for action in (Worker.reattach, botmux.close, botmux.attach, start_cat):
+        for action in (Worker.reattach, botmux.close, botmux.attach):
             with pytest.raises(NotOwner):
                 action(other)
+        with pytest.raises(SessionExists):
+            start_cat(other)
     assert [row.state for row in zmx.list()] == [State.ALIVE] * 2
     botmux.close(ID)
     botmux.close(ID)

@@ -48,9 +48,10 @@ def connect(session_id: str, zmx: Zmx | None, since: int | None = None) -> Sessi
 
 
 def check_name(session_id: str, zmx: Zmx) -> None:
-    """Refuse a name that another session has. Creating one would replace it, if it has finished."""
-    with contextlib.suppress(SessionNotFound):
-        connect(session_id, zmx).close()
+    """Refuse the name of another's finished session, which creating a session would replace."""
+    if zmx.state(session_name(session_id)) is State.EXITED:
+        with contextlib.suppress(SessionNotFound):
+            connect(session_id, zmx).close()
 
 
 def close(session_id: str, *, zmx: Zmx | None = None) -> None:

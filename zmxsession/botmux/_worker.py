@@ -123,8 +123,8 @@ class Worker:
         Raises:
             Refused: zmx cannot run this bot.
             ConfigError: botmux's `.env` cannot be understood.
-            SessionExists: This conversation's program is running.
-            NotOwner: A session that is not this conversation's has the name, even a finished one.
+            SessionExists: A live session has this name.
+            NotOwner: A finished session that is not this conversation's has this name.
             LaunchFailed: The program could not be started.
         """
         check(bot, hidden_events=hidden_events)
