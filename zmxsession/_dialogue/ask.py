@@ -6,7 +6,6 @@ meanwhile can either. An editor that merely echoes gets both at once, unless a p
 """
 
 import re
-from collections import deque
 
 import attrs
 
@@ -15,16 +14,15 @@ from .._errors import InputRefused, OutputLost, WaitTimeout
 from .._host.device import Device
 from .._input.sender import Sender
 from .._input.turn import Turn
-from .._output import escapes
 from .._output.matching import Pattern, find
-from .._output.plain import Carry, decode
 from .._output.reader import Reader
 from .._output.stream import LIMIT, Stream
 from .._output.tape import Tape
 from .._values import Match
-from .echo import PASTE_ON, Echo, characters, last_line_feed, reply_start
+from .echo import Echo, characters, last_line_feed, reply_start
 from .exclusion import DialogueLock
 from .front import Front
+from .prompts import MARK_AND_ROWS, Prompts, without_end_mark
 from .submit import as_input, await_reading
 from .view import View
 
@@ -34,13 +32,7 @@ _DAEMON_WAIT = 1.0  # for its answers once text is typed, however little of the 
 _DRAW_WAIT = 2.0  # at most, for an editor to draw the text
 _REDRAW = 16 << 10  # how much output an editor may spend on redrawing, besides the text
 _DRAWN_PER_BYTE = 16  # and how much on each byte of the text, with its colours
-_END_MARK_REACH = 4096  # how far from the end of a reply the mark of zsh or fish can begin
-_END_MARK = r"[%#⏎¶] +\r[⏎¶]? \r"
-_MARK_AND_ROW = re.compile(_END_MARK + r"[^\n]*\Z")
-_MARK_AND_ROWS = re.compile(_END_MARK + r"[^\r]*\Z")  # with the upper rows of a prompt
-_LONGEST_PROMPT = 1024
-_PROMPTS_KEPT = 16
-_LOOK_BACK = 64 << 10  # of output, for an earlier prompt
+_LAST_ROW_REACH = 1024  # how far from the end of a drawing its last line feed can be
 _ZSH_EXTRA = 2  # zsh draws the first character, goes back, and draws it again
 _ONE_PIECE = 1000  # so short a line arrives whole or not at all
 _IPYTHON_PROMPT = re.compile(r"In \[\d+\]: ")
@@ -85,8 +77,8 @@ class Asker:
     ) -> None:
         self._reader, self._tape, self._device = reader, tape, device
         self._sender, self._front, self._dialogue = sender, front, dialogue
+        self._prompts = Prompts(tape)
         self._prompt: _Prompt | None = None
-        self._seen: deque[tuple[tuple[str, ...], str]] = deque(maxlen=_PROMPTS_KEPT)  # with argv
         self._replied = False  # the last question has had its reply
 
     def ask(self, text: bytes, until: tuple[Pattern, ...], deadline: Deadline) -> tuple[str, int]:
@@ -121,59 +113,29 @@ class Asker:
         if match.text and (prompt.text.endswith(match.text) or not prompt.text):
             whole = self._without_prompt(reply + match.text, offset, entered, prompt)
             reply = min(reply, whole, key=len)
-        return (earlier + _without_end_mark(reply)).strip("\n"), offset
+        return (earlier + without_end_mark(reply)).strip("\n"), offset
 
     def _await_prompt(self, turn: Turn, until: tuple[Pattern, ...], deadline: Deadline) -> _Prompt:
-        known, end = self._prompt, self._reader.output.end
+        known = self._prompt
         # A program that has printed the same prompt again, and nothing since, is ready again.
         if (
             known
             and self._replied
             and self._front.settled(turn)
-            and known.text == _last_line(self._tape.recent(end, _LONGEST_PROMPT))
+            and self._prompts.ends_output(known.text)
             and known.view.modes == self._device.modes()
         ):
             return known
         view = self._front.await_line(turn, deadline, prompts=until)
-        prompt = _Prompt(view, self._prompt_text(turn, view))
+        prompt = _Prompt(view, self._prompts.text_of(view, turn.ledger))
         self._prompt = prompt if view.prompt and view.prompt == prompt.text else None
         if view.line and view.prompt:
             prompt.view = attrs.evolve(view, line=attrs.evolve(view.line, prompt=prompt.text))
         return prompt
 
-    def _prompt_text(self, turn: Turn, view: View) -> str:
-        """Output with no final line feed shares the prompt's row. Earlier prompts part the two."""
-        row = view.line.left if view.line else ""
-        unwrapped = _last_line(self._tape.before(self._reader.output.end, _LONGEST_PROMPT)[0])
-        # The cursor stays on the last character of a full row.
-        if row and (unwrapped.endswith(row) or unwrapped[:-1].endswith(row)):
-            row = unwrapped
-        if self._seen:
-            ends = [text for argv, text in self._seen if argv == view.argv and row.endswith(text)]
-            text = max(ends, key=len, default=row)
-        else:  # other handles note rows, which may hold output too, or only a wrapped prompt's end
-            ends = [row[-size:] for size in range(1, len(row))]
-            known = filter(turn.ledger.knows_prompt, ends)
-            text = next(filter(self._has_begun_a_line, known), row)
-        if text and (view.argv, text) not in self._seen:
-            self._seen.append((view.argv, text))
-        return text
-
-    def _has_begun_a_line(self, text: str) -> bool:
-        output, _ = self._tape.before(self._reader.output.end, _LOOK_BACK)
-        return b"\n" + text.encode() in b"\n" + escapes.strip(output).replace(b"\r", b"\n")
-
     def _without_prompt(self, text: str, end: int, entered: _Entered, prompt: _Prompt) -> str:
-        """Take the prompt off a text that ends at the offset `end`, if it is there."""
-        if entered.bracketed:  # most editors turn that mode on just before they draw their prompt
-            output = self._tape.recent(end, min(end - entered.offset, _END_MARK_REACH))
-            _, paste_on, drawn = output.rpartition(PASTE_ON)
-            shown = decode(drawn, Carry())[0] if paste_on else ""
-            if shown.strip() and ("\n" not in shown or _last_line(drawn) == prompt.text):
-                return text.removesuffix(shown)
-        if not prompt.text or not text.endswith(prompt.text):
-            return text
-        return _without_end_mark(text.removesuffix(prompt.text), _MARK_AND_ROWS)
+        offsets = range(entered.offset, end)
+        return self._prompts.remove(text, offsets, prompt.text, bracketed=entered.bracketed)
 
     def _enter(
         self,
@@ -209,8 +171,8 @@ class Asker:
             echo, _ = self._tape.read(start, len(text) + _ZSH_EXTRA + 1)
             prompt.echoes_plainly = _is_plain_echo(echo or b"", text, view)
             # fish and busybox go to the next row when the line fills one, and not again on Enter.
-            reach = offset - start if text or not view.shell else _LONGEST_PROMPT
-            drawn = self._tape.recent(offset, min(reach, _LONGEST_PROMPT))
+            reach = offset - start if text or not view.shell else _LAST_ROW_REACH
+            drawn = self._tape.recent(offset, min(reach, _LAST_ROW_REACH))
             if (at := last_line_feed(drawn)) is not None:
                 offset -= len(drawn) - at
             if shared and not self._front.drafts.guard(
@@ -318,8 +280,8 @@ class Asker:
             text = drawn
         if prompt.text and (view.prompt or view.shell) and text.endswith(prompt.text):
             end = self._reader.output.end
-            return _without_end_mark(self._without_prompt(text, end, entered, prompt))
-        if (reply := _without_end_mark(text, _MARK_AND_ROWS)) != text:
+            return without_end_mark(self._without_prompt(text, end, entered, prompt))
+        if (reply := without_end_mark(text, MARK_AND_ROWS)) != text:
             return reply
         has_prompt = view.prompt or view.quotes or view.program == "fish"  # its second is blank
         return text[: text.rfind("\n") + 1] if has_prompt else text
@@ -355,16 +317,3 @@ def _is_plain_echo(echo: bytes, text: bytes, view: View) -> bool:
     if view.program == "node" and len(view.argv) == 1:  # its REPL shows no hint in that case
         return echo.startswith(text)
     return view.quotes and echo in (text, text[:1] + b"\b" + text)
-
-
-def _last_line(output: bytes) -> str:
-    line = output[max(output.rfind(b"\n"), output.rfind(b"\r")) + 1 :]
-    return escapes.strip(line).decode(errors="replace")
-
-
-def _without_end_mark(reply: str, mark: re.Pattern[str] = _MARK_AND_ROW) -> str:
-    """Before each prompt, zsh and fish print a mark and a row of blanks, and then go over them."""
-    tail = reply[-_END_MARK_REACH:]
-    if " \r" not in tail:
-        return reply
-    return reply[:-_END_MARK_REACH] + mark.sub("", tail)
