@@ -12,7 +12,7 @@ from .._protocol.lifecycle import CODE
 
 COMMAND_LIMIT = 1 << 20
 #: How the set-up line begins, by which it is found on the screen.
-SET_UP_START = r"eval \x23"
+SET_UP_START = r'""eval \x23'
 
 _KNOCK, _ERASE = b"\x1e", b"\x15"  # Ctrl-^ and Ctrl-U
 _ENDS = {  # of a piece
@@ -43,6 +43,8 @@ _ZSH_FORGET = (
     "${_zs_n::=0}${functions[_zs_once]::=((_zs_n++))}"
     "${zshaddhistory_functions[99]::=_zs_once}\t\x15"
 )
+# zsh parses all of an eval before it runs any, so a script cannot turn aliases off for itself.
+_ZSH_PLAINLY = """() { 'emulate' '-L' 'zsh' '+o' 'aliases'; 'eval' "$1"; } $'%s'\n"""
 
 
 def encode(text: bytes) -> bytes:
@@ -125,7 +127,8 @@ def set_up_line(job: str, length: int, token: str, *, maybe_zsh: bool) -> bytes:
         rf'[ "$k" ] && printf "$m""key;{token};%s\7" $(printf %s "$k"|od -An -vtx1) >&0; '
         r'[ $e = 0 ] && printf %b "${l#"$p"}" || printf "$m""1;S;sh;;\7" >&0'
     )
-    line = f""" {describe}; eval "$(/bin/sh -c '{read}' "$x23")"\n"""
+    # Each word has quotes, which keep the user's aliases off it.
+    line = f""" {describe}; ""eval "$(""/bin/sh "-c" '{read}' "$x23")"\n"""
     return (_INSERT_MODE + _ZSH_FORGET * maybe_zsh + line).encode()
 
 
@@ -139,6 +142,8 @@ def script(kind: str, shell: str, rows: int) -> bytes:
     source = source.replace("@SET_PAGERS@", re.sub(r"\w+", r'${\g<0>+"\g<0>"}', _OWN_PAGERS))
     any_pager = re.sub(r" ?(\w+)", r"${\1+1}", f"{_PAGERS} {_OWN_PAGERS}")
     source = source.replace("@ANY_PAGER@", any_pager)
-    erase = rf"printf '\033[{rows}A\r\033[J'" + "\n" if rows else ""
-    text = "\n" + erase + source.replace("@SHELL@", shell) + "#"
-    return _HEADER + encode(text.encode()) + _ERASE + b"\n"
+    source = source.replace("@ERASE@", rf"\033[{rows}A\r\033[J" if rows else "")
+    source = source.replace("@SHELL@", shell)
+    if kind == "zsh":
+        source = _ZSH_PLAINLY % re.sub(r"['\\]", r"\\\g<0>", source)
+    return _HEADER + encode(f"\n{source}#".encode()) + _ERASE + b"\n"

@@ -7,8 +7,12 @@
 #
 # bash copies a function on each call, so what is rarely needed has functions of its own.
 
+# Aliases are off until the end. What bash parses later has a backslash before each command.
 _zs_switches=$-
-set +a
+\set +a
+\shopt -q expand_aliases && _zs_switches+=+
+\shopt -u expand_aliases
+builtin printf '@ERASE@'
 
 # Standard input is the terminal even after `exec >log`.
 _zs_mark() { builtin printf '\033]7770;1;%s;%s;%s;%s\a' "$1" "$_zs_shell" "$_zs_job" "${2-}" >&0; }
@@ -88,7 +92,7 @@ _zs_put() {
 # Lines in braces are parsed together, so a later one would miss an alias from an earlier one.
 _zs_wrap() {
   if [[ ${#line} -gt 20000 || $line == *alias\ *$'\n'* || $line == *source\ *$'\n'* ]]; then
-    line='eval "$_zs_command"'
+    line='\eval "$_zs_command"'
   else
     line="{ $line"$'\n}'
   fi
@@ -98,12 +102,12 @@ _zs_wrap() {
 # substitution damages the parser, so those get a subshell. That is a substitution itself, since
 # after any other, bash would take the editor's terminal modes for the ones to go back to.
 _zs_parses() {
-  local trial="return 7; { $_zs_command"$'\n}'
-  case $trial in *'<<'* | *'('*) trial=$(eval "$trial") ;; *) command eval "$trial" ;; esac
+  local trial="\\return 7; { $_zs_command"$'\n}'
+  case $trial in *'<<'* | *'('*) trial=$(\eval "$trial") ;; *) command eval "$trial" ;; esac
 }
 
 # After an unclosed quote or a final backslash in eval, bash misreads what it parses next.
-_zs_mend() { eval :; return "$1"; }
+_zs_mend() { eval '\:'; return "$1"; }
 
 _zs_check() { builtin printf '{ :; %s\n}' "$_zs_command" | "$BASH" -O extglob -n; }
 
@@ -197,7 +201,7 @@ _zs_hook() {
 
 _zs_tidy() {
   [[ $_zs_armed ]] && _zs_disarm
-  [[ $_zs_reading ]] && _zs_reading= && stty "$_zs_modes"
+  [[ $_zs_reading ]] && _zs_reading= && command stty "$_zs_modes"
   [[ -o allexport ]] && _zs_unexport
   [[ -t 9 ]] || _zs_mark R
 }
@@ -242,11 +246,11 @@ _zs_erase() { :; }
 _zs_job= _zs_last= _zs_draft= _zs_kept= _zs_blank= _zs_ended= _zs_intact= _zs_old= _zs_yank=
 _zs_shell=@SHELL@ _zs_list= _zs=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
 _zs_armed=1 _zs_reading= _zs_chars='!^#' _zs_ignore= _zs_pagers=('')
-_zs_doubtful='eval "$_zs_command" && _zs_mend 0 || _zs_mend $?'
+_zs_doubtful='\eval "$_zs_command" && _zs_mend 0 || _zs_mend $?'
 # bash 5.0 exits after an unfinished command in eval.
 if ((_zs == 500)); then
-  _zs_doubtful='_zs_check && eval "$_zs_command"'
-  _zs_parses() { local trial; trial=$(eval "return 7; { $_zs_command"$'\n}'); }
+  _zs_doubtful='_zs_check && \eval "$_zs_command"'
+  _zs_parses() { local trial; trial=$(\eval "\\return 7; { $_zs_command"$'\n}'); }
 fi
 # In 4.4 and 5.0, readline would hold a Ctrl-C back until the job is on the line, and leave it
 # there. Setting a trap gives the signal back to bash. `trap -p` fails here if the user has one.
@@ -263,7 +267,7 @@ if ((_zs < 404)); then
   _zs_shell=old$_zs_shell _zs_old=1 _zs_yank='\C-x\C-]y\C-x\C-]s\C-_\C-x\C-]d'
   # Its `read` drops what it has when the time is up, so a person's keys are read one by one.
   # Ctrl-C in `read` leaves the terminal without echo, which the next prompt mends.
-  _zs_modes=$(stty -g)
+  _zs_modes=$(command stty -g)
   _zs_piece() {
     local key
     _zs_reading=1
@@ -277,11 +281,11 @@ if ((_zs < 404)); then
   _zs_put() {
     local line=$_zs_command
     [[ ${#line} -le 1000 && $line != *'<<'* && ${line//$'\t'} != *[^[:print:]]* ]] && _zs_parses
-    (($? == 7)) || line='_zs_check && eval "$_zs_command"'
+    (($? == 7)) || line='_zs_check && \eval "$_zs_command"'
     _zs_blank=1 next='\C-x\C-]i\C-x\C-]q\C-_\C-x\C-]e\C-x\C-]k'
     _zs_quote $'\n'"$line"
   }
-  _zs_parses() { command eval "return 7; { $line"$'\n}'; }
+  _zs_parses() { command eval "\\return 7; { $line"$'\n}'; }
   # The hooks may be running because of Ctrl-C instead. Only then is a prompt shown next.
   _zs_begin() {
     _zs_blank= _zs_ready=$_zs_ready_head$_zs_job$';130\a\002'
@@ -304,8 +308,8 @@ _zs_ready=$_zs_ready_head$_zs_bell$'\002' _zs_more=${_zs_ready/;R;/;C;}
 _zs_s='${_zs_start+$_zs_start$_zs_job$_zs_bell}' _zs_r='${_zs_ready-}' _zs_c='${_zs_more-}'
 # This silences traces and DEBUG traps. `&& :` keeps `set -e` and ERR traps out, and $? as it was.
 _zs_quiet='>/dev/null 2>&1'
-_zs_first='{ ${_zs_shell+"_zs_prompt"} && :; } '$_zs_quiet$'\n'
-_zs_final=$'\n''{ ${_zs_shell+"_zs_hook"} && :; } 9>&2 '$_zs_quiet
+_zs_first='{ ${_zs_shell+"_zs_prompt"} && \:; } '$_zs_quiet$'\n'
+_zs_final=$'\n''{ ${_zs_shell+"_zs_hook"} && \:; } 9>&2 '$_zs_quiet
 # bash-preexec needs this hook of its own to be the last.
 declare -F __bp_interactive_mode >/dev/null && _zs_final+=$'\n__bp_interactive_mode'
 # After 0.6 it also moves its first hook ahead of ours at each prompt, which is slow.
@@ -313,26 +317,26 @@ declare -F __bp_install_prompt_command >/dev/null && __bp_install_prompt_command
 
 for _zs in emacs vi-insert vi-command; do
   _zs_key=$_zs_wake${_zs_old:+'_zs_prepare "$_"; '}'_zs_take "$_"'
-  bind -m "$_zs" -x '"\C-x\C-^": { '"$_zs_key"' && : "$_"; } 8>&1 9>&2 '"$_zs_quiet"
-  bind -m "$_zs" -x '"\C-x\C-_": { _zs_after "$_" && : "$_"; } 9>&2 '"$_zs_quiet"
-  bind -m "$_zs" '"\C-^": "\C-x\C-^\C-x\C-]n"'
-  bind -m "$_zs" '"\C-x\C-]b": "\C-x\C-_\C-x\C-]c"'
-  bind -m "$_zs" '"\C-x\C-]i": ""'
+  builtin bind -m "$_zs" -x '"\C-x\C-^": { '"$_zs_key"' && \: "$_"; } 8>&1 9>&2 '"$_zs_quiet"
+  builtin bind -m "$_zs" -x '"\C-x\C-_": { _zs_after "$_" && \: "$_"; } 9>&2 '"$_zs_quiet"
+  builtin bind -m "$_zs" '"\C-^": "\C-x\C-^\C-x\C-]n"'
+  builtin bind -m "$_zs" '"\C-x\C-]b": "\C-x\C-_\C-x\C-]c"'
+  builtin bind -m "$_zs" '"\C-x\C-]i": ""'
   for _zs_key in a:accept-line e:end-of-line k:unix-line-discard q:quoted-insert y:yank \
     s:character-search-backward d:delete-char; do
-    bind -m "$_zs" '"\C-x\C-]'"${_zs_key::1}\": ${_zs_key:2}"
+    builtin bind -m "$_zs" '"\C-x\C-]'"${_zs_key::1}\": ${_zs_key:2}"
   done
 done
-bind -m vi-command '"\C-x\C-]i": vi-insertion-mode'
+builtin bind -m vi-command '"\C-x\C-]i": vi-insertion-mode'
 
-_zs=$(HISTTIMEFORMAT= history 1)
+_zs=$(HISTTIMEFORMAT= builtin history 1)
 if [[ $_zs == *'eval \x23'* ]]; then
   # An old bash would go on counting the line as unsaved, and save the one before it twice.
   if [[ $_zs_old && ${HISTFILE-} ]]; then
-    history -a /dev/stdout | command sed '$d' >>"$HISTFILE"
-    history -a /dev/null
+    builtin history -a /dev/stdout | command sed '$d' >>"$HISTFILE"
+    builtin history -a /dev/null
   fi
-  history -d "$((${_zs%%eval*}))"
+  builtin history -d "$((${_zs%%\"*}))"
 fi
 
 # A shell that a job started has inherited what was only lent to the job.
@@ -342,4 +346,5 @@ done
 [[ ${HISTIGNORE-} ]] && HISTIGNORE=${HISTIGNORE/\*\*\?}
 _zs_hook 9>&2 && :
 [[ $_zs_switches == *a* ]] && set -a
-unset x23 ZMXSESSION_JOB _zs_switches
+[[ $_zs_switches == *+ ]] && shopt -s expand_aliases
+\unset x23 ZMXSESSION_JOB _zs_switches

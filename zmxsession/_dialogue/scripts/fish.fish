@@ -1,8 +1,11 @@
 # Sets fish up for jobs. docs/shells.md describes the marks and the pieces.
 # Comments must have lines of their own, since those lines are not sent.
+# An alias is a function here, so each name that fish does not reserve has `builtin` or `command`.
+
+builtin printf '@ERASE@'
 
 function _zs_mark
-    printf '\033]7770;1;%s;%s;%s;%s\a' $argv[1] $_zs_shell "$argv[3]$_zs_job" "$argv[2]" >/dev/tty
+    builtin printf '\033]7770;1;%s;%s;%s;%s\a' $argv[1] $_zs_shell "$argv[3]$_zs_job" "$argv[2]" >/dev/tty
 end
 
 # Gives variables a value until the job ends. One that the job itself changes stays changed.
@@ -25,7 +28,7 @@ end
 # Through sh, since fish's own `read` would start an editor. It gives up after so many tenths of a second.
 function _zs_read -a tenths
     set -e _zs_listening
-    sh -c 't=$(stty -g); stty -icanon -echo min 0 time $0; read -r l; stty $t; printf %s "$l"' $tenths </dev/tty
+    command sh -c 't=$(stty -g); stty -icanon -echo min 0 time $0; read -r l; stty $t; printf %s "$l"' $tenths </dev/tty
 end
 
 # Bound to Ctrl-], with which each piece begins.
@@ -45,24 +48,24 @@ function _zs_take
         _zs_mark R
         return
     end
-    set -g _zs_command (printf %b $_zs_text | string collect)
+    set -g _zs_command (builtin printf %b $_zs_text | string collect)
     _zs_lend cat @PAGERS@
     for name in @OWN_PAGERS@
         set -q $name; and _zs_lend cat $name
     end
     _zs_lend $piece[2] ZMXSESSION_JOB
     _zs_hook
-    set -g _zs_point (commandline -C)
-    set -l draft (commandline | string collect)
+    set -g _zs_point (builtin commandline -C)
+    set -l draft (builtin commandline | string collect)
     # Ctrl-C can end this function anywhere, so what commits us to the job comes last.
-    commandline -r -- "$_zs_command"
+    builtin commandline -r -- "$_zs_command"
     # eval reports a command that is unfinished or malformed, where fish would ask for more.
-    test $piece[4] -le 20000; and commandline --is-valid; or commandline -r 'eval $_zs_command'
+    test $piece[4] -le 20000; and builtin commandline --is-valid; or builtin commandline -r 'eval $_zs_command'
     set -g _zs_draft $draft
     set -g _zs_job $piece[2]
     set -q _zs_history; or set -g _zs_history $fish_history
     set -g fish_history ''
-    commandline -f execute
+    builtin commandline -f execute
 end
 
 function _zs_reset --on-event fish_cancel
@@ -80,22 +83,22 @@ function _zs_end --on-event fish_postexec
     set -g _zs_job
     _zs_mark P $code $job
     _zs_reset
-    set -q _zs_undo[1]; and string join \n -- $_zs_undo | source
+    set -q _zs_undo[1]; and string join \n -- $_zs_undo | builtin source
     set -g _zs_undo
     test -n "$job" -a -n "$_zs_draft"; or return
-    commandline -r -- $_zs_draft
-    commandline -C $_zs_point
+    builtin commandline -r -- $_zs_draft
+    builtin commandline -C $_zs_point
 end
 
 function _zs_ready --on-event fish_prompt
     test -z "$_zs_job"; or _zs_end
     set -e _zs_listening
     for mode in default insert visual replace replace_one
-        bind -M $mode $_zs_keys[1] _zs_listen
-        bind -M $mode $_zs_keys[2] _zs_take
+        builtin bind -M $mode $_zs_keys[1] _zs_listen
+        builtin bind -M $mode $_zs_keys[2] _zs_take
     end
     # The set-up line stays in the history until the next line, so a blank one is entered.
-    set -e _zs_new; and commandline -f execute; and return
+    set -e _zs_new; and builtin commandline -f execute; and return
     _zs_mark R $_zs_ended
 end
 
@@ -114,7 +117,7 @@ function _zs_hook
         set -q _zs_listening; and _zs_mark S; and _zs_read 3 >/dev/null
         set -g _zs_id
         # fish hands the terminal over only later, and an answer's Enter may come at once.
-        test -n "$_zs_job"; and stty icrnl </dev/tty; and _zs_mark A "f;$_zs_text"
+        test -n "$_zs_job"; and command stty icrnl </dev/tty; and _zs_mark A "f;$_zs_text"
         _zs_mark S
     end
 end
@@ -131,7 +134,7 @@ set -g _zs_keys \x1e \x1d
 string match -q '3.*' $version; or set _zs_keys ctrl-^ ctrl-]
 _zs_hook
 # Defining the other handlers again makes ours the first after a command.
-for _zs in (functions --handlers-type generic | string replace -rf '^fish_postexec (?!_zs_)' '')
-    functions $_zs | source
+for _zs in (builtin functions --handlers-type generic | string replace -rf '^fish_postexec (?!_zs_)' '')
+    builtin functions $_zs | builtin source
 end
-true
+builtin true

@@ -1,8 +1,8 @@
 # Sets zsh up for jobs. docs/shells.md describes the marks and the pieces.
 # Comments must have lines of their own, since those lines are not sent.
+# It is parsed and run in a function, with zsh's own options and no aliases.
 
-_zs_switches=$-
-set +a
+builtin printf '@ERASE@'
 
 _zs_mark() { builtin printf '\033]7770;1;%s;%s;%s;%s\a' "$1" "$_zs_shell" "$_zs_job" "${2-}" >&$_zs_tty; }
 
@@ -40,13 +40,13 @@ _zs_read() {
   return 1
 }
 
-_zs_parses() { [[ $_zs_command != *$'\036'* ]] && eval "return 0; { $_zs_command"$'\n}'; }
+_zs_parses() { [[ $_zs_command != *$'\036'* ]] && eval "'return' '0'; { $_zs_command"$'\n}'; }
 
 _zs_put() {
   emulate -L zsh
   _zs_draft=$BUFFER _zs_point=$CURSOR POSTDISPLAY=
   # eval reports a command that is unfinished or malformed, where zsh would ask for more.
-  (($1 == 0 && $#_zs_command <= 20000)) && BUFFER=$_zs_command || BUFFER='eval "$_zs_command"'
+  (($1 == 0 && $#_zs_command <= 20000)) && BUFFER=$_zs_command || BUFFER='\eval "$_zs_command"'
   _zs_lend -gx cat @PAGERS@ @SET_PAGERS@
   _zs_lend -gx $_zs_job ZMXSESSION_JOB
   # This is printed before any precmd hook runs.
@@ -99,7 +99,7 @@ _zs_prompt() {
 
 _zs_end() {
   _zs_reset
-  eval "$_zs_undo"
+  () { emulate -L zsh +o aliases; eval "$_zs_undo"; }
   [[ -z $_zs_job ]] || _zs_ended=$_zs_job _zs_ended_with=$_zs_code
   _zs_job= _zs_undo= _zs_command=
   _zs_hook
@@ -146,5 +146,4 @@ _zs_keys=$' \r'
 # A shell that a job started has inherited what was only lent to the job.
 for _zs in @PAGERS@ @OWN_PAGERS@; do [[ -z ${ZMXSESSION_JOB-} || ${(P)_zs-} != cat ]] || unset $_zs; done
 _zs_hook
-[[ $_zs_switches != *a* ]] || set -a
-unset x23 ZMXSESSION_JOB _zs_n _zs_switches
+unset x23 ZMXSESSION_JOB _zs_n

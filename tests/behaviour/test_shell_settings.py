@@ -1,0 +1,70 @@
+"""`run` gives the same results whatever the user has defined, set or half typed in the shell."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import eventually, shells
+from harness.shells import EDITING, POSIX, kind
+from zmxsession import InputRefused, Result
+from zmxsession._dialogue import pieces
+
+pytestmark = pytest.mark.one_dialect
+
+SCRIPTS = "".join(path.read_text() for path in Path(pieces.__file__).with_name("scripts").iterdir())
+RESERVED = "if then elif else fi case esac in for while until do done function time"
+#: Every word in the scripts that could be the name of a user's alias or variable.
+WORDS = sorted(set(re.findall(r"\b[A-Za-z]\w*", SCRIPTS)) - set(RESERVED.split()))
+
+
+@pytest.fixture
+def shell(argv, zmx_session, tmp_path):
+    return zmx_session(argv, cwd=tmp_path, extra_env={"HOME": str(tmp_path)})
+
+
+@pytest.fixture(params=["before the set-up", "in a job"])
+def configure(request, shell, argv, tmp_path):
+    """Has the shell read settings from a file."""
+
+    def read(settings):
+        (tmp_path / "settings").write_text(settings + "\n")
+        line = "source ./settings" if kind(argv) == "fish" else ". ./settings"
+        if request.param == "in a job":
+            shell.run(line, 10)
+        else:
+            shell.expect(re.compile(r"[$#%>] "))
+            shell.sendline(line + "; /bin/echo be''gun")
+            shell.expect("begun")
+
+    return read
+
+
+def check_jobs(shell):
+    """Takes each way that a command can go. No word in them can be an alias."""
+    assert shell.run("'/bin/sh' '-c' 'echo é; exit 3'", 10) == Result("é\n", 3)
+    assert shell.run("'/bin/echo' '('\n'/bin/echo' '!!'", 10) == Result("(\n!!\n", 0)
+    assert shell.run("'/bin/echo' 'long' #" + "x" * 20_000, 10) == Result("long\n", 0)
+    assert shell.run("'/bin/echo' 'unclosed", 10).exit_code not in (0, 130)
+    assert shell.run("'/bin/echo' 'last'", 10) == Result("last\n", 0)
+
+
+@shells.each()
+def test_aliases_change_the_job_and_nothing_else(shell, argv, configure, tmp_path):
+    if kind(argv) == "fish":
+        names = ["printf", "commandline", "bind", "functions", "source", "true", "sh", "stty"]
+        # fish's own functions use some of these, so only a call from ours counts.
+        ours = "status stack-trace | string match -qr '^in function ._zs_'"
+        body = "{0}; and /bin/touch spoiled; {1} {2} $argv"
+        settings = "".join(
+            f"function {name}; {body.format(ours, 'command' if name in ('sh', 'stty') else 'builtin', name)}; end\n"
+            for name in names
+        )
+        configure(settings + "alias mine '/bin/echo seen'")
+    else:
+        names = [*WORDS, ":", "[", *(["-c", "-L", "0"] if kind(argv) == "zsh" else [])]
+        aliases = " ".join(f"'{name}=>>spoiled'" for name in names)
+        configure(f"alias {'-g --' * (kind(argv) == 'zsh')} {aliases} mine=\"'/bin/echo' 'seen'\"")
+    check_jobs(shell)
+    assert shell.run("mine", 10) == Result("seen\n", 0)
+    assert not (tmp_path / "spoiled").exists()
