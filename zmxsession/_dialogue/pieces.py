@@ -128,7 +128,9 @@ def set_up_line(job: str, length: int, token: str, *, maybe_zsh: bool) -> bytes:
         r'[ $e = 0 ] && printf %b "${l#"$p"}" || printf "$m""1;S;sh;;\7" >&0'
     )
     # Each word has quotes, which keep the user's aliases off it.
-    line = f""" {describe}; ""eval "$(""/bin/sh "-c" '{read}' "$x23")"\n"""
+    # fish 3.4 rejects `$?` inside "$(...)", even in single quotes, so `read` goes in a variable.
+    run = '""eval "$(""/bin/sh "-c" "$_zs_reader" "$x23")"'
+    line = f""" {describe}; ""export _zs_reader='{read}'; {run}\n"""
     return (_INSERT_MODE + _ZSH_FORGET * maybe_zsh + line).encode()
 
 

@@ -347,4 +347,4 @@ done
 _zs_hook 9>&2 && :
 [[ $_zs_switches == *a* ]] && set -a
 [[ $_zs_switches == *+ ]] && shopt -s expand_aliases
-\unset x23 ZMXSESSION_JOB _zs_switches
+\unset x23 _zs_reader ZMXSESSION_JOB _zs_switches

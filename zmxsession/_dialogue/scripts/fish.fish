@@ -126,7 +126,7 @@ end
 for _zs in @PAGERS@ @OWN_PAGERS@
     set -q ZMXSESSION_JOB; and test "$$_zs" = cat; and set -eg $_zs
 end
-set -eg x23 ZMXSESSION_JOB
+set -eg x23 _zs_reader ZMXSESSION_JOB
 set -g _zs_shell @SHELL@
 set -g _zs_job
 set -g _zs_new

@@ -76,4 +76,4 @@ fi
 \alias "i$(\printf '\25')_zs=_zs"
 _zs_end 9>&2
 case $_zs_switches in *a*) \set -a ;; esac
-\unset x23 ZMXSESSION_JOB _zs_switches
+\unset x23 _zs_reader ZMXSESSION_JOB _zs_switches

@@ -146,4 +146,4 @@ _zs_keys=$' \r'
 # A shell that a job started has inherited what was only lent to the job.
 for _zs in @PAGERS@ @OWN_PAGERS@; do [[ -z ${ZMXSESSION_JOB-} || ${(P)_zs-} != cat ]] || unset $_zs; done
 _zs_hook
-unset x23 ZMXSESSION_JOB _zs_n
+unset x23 _zs_reader ZMXSESSION_JOB _zs_n
