@@ -68,3 +68,32 @@ def test_aliases_change_the_job_and_nothing_else(shell, argv, configure, tmp_pat
     check_jobs(shell)
     assert shell.run("mine", 10) == Result("seen\n", 0)
     assert not (tmp_path / "spoiled").exists()
+
+
+@shells.each(*POSIX)
+def test_a_read_only_variable_is_not_taken_for_one_of_ours(shell, configure):
+    names = [word for word in WORDS if re.fullmatch("[a-z]+", word)]
+    configure("\n".join(f'[ "${{{name}+set}}" ] || readonly {name}=0' for name in names))
+    check_jobs(shell)
+
+
+@pytest.mark.parametrize("name", ["HISTIGNORE", "histchars", "PAGER", "LC_ALL", "PROMPT_EOL_MARK"])
+@shells.each(*POSIX)
+def test_a_setting_that_jobs_borrow_may_be_read_only(shell, configure, name):
+    configure(f"readonly {name}")
+    check_jobs(shell)
+    assert shell.run("echo $GIT_PAGER", 10) == Result("cat\n", 0)
+    shell.sendline('echo "[${GIT_PAGER-none} ${ZMXSESSION_JOB-none}]"')
+    shell.expect("[none none]")
+
+
+@pytest.mark.parametrize("name", ["PROMPT_COMMAND", "PS1"])
+@shells.each("bash")
+def test_a_read_only_prompt_is_named_as_the_cause(argv, zmx_session, tmp_path, name):
+    (tmp_path / ".bashrc").write_text(f"readonly {name}")
+    shell = zmx_session(argv[:1], extra_env={"HOME": str(tmp_path)})
+    for _ in range(2):
+        with pytest.raises(InputRefused, match=f"{name} is read-only"):
+            shell.run("echo early", 10)
+    shell.sendline(f"exec {argv[0]} --norc")
+    assert shell.run("echo ok", 10) == Result("ok\n", 0)

@@ -91,6 +91,12 @@ def keys_read(printed: bytes, token: str, *, only_text: bool) -> bytes:
     return re.findall(_TEXT, keys)[0] if only_text else keys
 
 
+def read_only(printed: bytes) -> str | None:
+    """The variable that has made a script give up, if one has."""
+    found = re.search(rb"zmxsession: (PROMPT_COMMAND|PS\d) is read-only", printed)
+    return found[1].decode() if found else None
+
+
 def of_job(kind: str, id: str, command: bytes) -> list[bytes]:
     """Each piece does no harm if it lands on a prompt: it is a comment, or it erases itself."""
     # A shell starts nothing for blank lines and comments, and so would print no mark.

@@ -21,6 +21,12 @@ _log = logger(__name__)
 ANSWER = 1.0  # for a shell to answer a knock, and for a piece that is on its way to arrive
 PATIENCE = 10.0  # at most, for a step that must not be left half done, such as the set-up
 _LONGEST_PROMPT = 1000
+_LINE_FAILED = (
+    "seemed to be a shell at its prompt, but did not answer the line that sets a shell up: it may "
+    "be another kind of shell, lack /bin/sh, or have keys that change what is typed, such as "
+    "quotes that pair themselves"
+)
+_SCRIPT_FAILED = "asked for the script that sets a shell up, but did not come back to a prompt"
 
 
 class ShellInput:
@@ -70,18 +76,21 @@ class ShellInput:
         if state.greeting:
             kind = "sh" if view.canonical else state.kind  # such as `bash --noediting`
             _log.debug("setting up %s", kind)
-            name = f"{kind}-{holder}-{token}"
-            self.type(pieces.script(kind, name, self._rows_typed(limit)), limit)
+            shell = f"{kind}-{holder}-{token}"
+            self.type(pieces.script(kind, shell, self._rows_typed(limit)), limit)
             state = self._marks.await_state(lambda now: not now.greeting, limit)
         if state.greeting or state == before:
             self._reader.check()
+            why = _SCRIPT_FAILED if state.greeting else _LINE_FAILED
+            raise InputRefused(f"the command was not typed: {view.name} {why}; look at the screen")
+        printed = self.printed_since(offset)
+        if name := pieces.read_only(printed):
             raise InputRefused(
-                f"the command was not typed: {view.name} seemed to be a shell at its prompt, but "
-                "did not take the line that sets a shell up, which needs /bin/sh and stty; "
-                "look at the screen"
+                f"the command was not typed: {view.name} cannot be set up, since {name} is "
+                "read-only; start a shell in which it is not, or use sendline()"
             )
         # Another host could report any keys and then hang up, which would leave them to our shell.
-        if keys := pieces.keys_read(self.printed_since(offset), token, only_text=view.relayed):
+        if keys := pieces.keys_read(printed, token, only_text=view.relayed):
             self.give_back(keys, before)
 
     def may_hide_keys(self) -> bool:

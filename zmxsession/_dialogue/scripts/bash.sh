@@ -6,6 +6,7 @@
 # key a, which enters the line, and then b, which the next prompt reads.
 #
 # bash copies a function on each call, so what is rarely needed has functions of its own.
+# Even local names have our prefix, since `local` cannot hide a variable that is read-only.
 
 # Aliases are off until the end. What bash parses later has a backslash before each command.
 _zs_switches=$-
@@ -24,20 +25,20 @@ _zs_then() {
   builtin bind ${3+"-m$3"} "\"\C-x\C-]$1\": \"$2\""
 }
 
-# Bound to Ctrl-^. What a person types meanwhile is kept in `keys`, and replayed behind the job.
+# Bound to Ctrl-^. What a person types meanwhile is kept in `_zs_keys`, and replayed behind the job.
 _zs_take() {
-  local keys= next=
+  local _zs_keys= _zs_next=
   [[ $_zs_armed ]] && _zs_disarm
   if [[ ! $_zs_job ]] && _zs_read; then
     _zs_lend
     _zs_put
-    next+='\C-x\C-]a\C-x\C-]b' _zs_intact=
+    _zs_next+='\C-x\C-]a\C-x\C-]b' _zs_intact=
     _zs_then b '\C-x\C-_\C-x\C-]c' vi-insert
     # With standard error elsewhere, neither the line nor PS0 is shown.
     [[ -t 9 ]] || _zs_mark S
   fi
-  [[ $keys && ${keys//$'\036'} ]] && _zs_quote "${keys//$'\036'}" keys
-  _zs_then n "$next"
+  [[ $_zs_keys && ${_zs_keys//$'\036'} ]] && _zs_quote "${_zs_keys//$'\036'}" keys
+  _zs_then n "$_zs_next"
   [[ -o allexport ]] && _zs_unexport
 }
 
@@ -46,22 +47,23 @@ _zs_unexport() { export -n "${!_zs@}" HISTIGNORE histchars; }
 
 # After Ctrl-C in _zs_take the macro goes on, and the key n must not type its old text again.
 _zs_disarm() {
-  local map
-  for map in emacs vi-insert vi-command; do builtin bind -m "$map" '"\C-x\C-]n": ""'; done
+  local _zs_map
+  for _zs_map in emacs vi-insert vi-command; do builtin bind -m "$_zs_map" '"\C-x\C-]n": ""'; done
   _zs_armed=
 }
 
 # Reads a job's pieces, and fails unless it gets them all.
 _zs_read() {
-  local piece id= text= flags=
+  local _zs_piece _zs_id= _zs_text= _zs_flags=
   while _zs_mark L; _zs_piece; do
-    [[ $id == "${piece::12}" ]] && text+=${piece:23} || id=${piece::12} text=${piece:23}
-    [[ ${piece:13:1} == + ]] && continue
-    [[ $id != "$_zs_last" && ${#text} -eq 10#${piece:15:7} ]] || return 1
-    _zs_job=$id _zs_last=$id
-    builtin printf -v _zs_command %b "$text"
-    [[ -t 8 && -t 9 || ! -p /dev/fd/8 && ! -p /dev/fd/9 ]] || flags=p
-    _zs_mark A "$flags;$text"
+    [[ $_zs_id == "${_zs_piece::12}" ]] || _zs_id=${_zs_piece::12} _zs_text=
+    _zs_text+=${_zs_piece:23}
+    [[ ${_zs_piece:13:1} == + ]] && continue
+    [[ $_zs_id != "$_zs_last" && ${#_zs_text} -eq 10#${_zs_piece:15:7} ]] || return 1
+    _zs_job=$_zs_id _zs_last=$_zs_id
+    builtin printf -v _zs_command %b "$_zs_text"
+    [[ -t 8 && -t 9 || ! -p /dev/fd/8 && ! -p /dev/fd/9 ]] || _zs_flags=p
+    _zs_mark A "$_zs_flags;$_zs_text"
     return 0
   done
   return 1
@@ -69,32 +71,33 @@ _zs_read() {
 
 # A piece arrives whole, so only its start is read with a time limit, which slows `read` down.
 _zs_piece() {
-  until [[ $keys == *'#7770:' ]]; do
-    piece=
-    IFS= builtin read -r -t 2 -d : piece || { keys+=$piece; return 1; }
-    keys+=$piece:
+  until [[ $_zs_keys == *'#7770:' ]]; do
+    _zs_piece=
+    IFS= builtin read -r -t 2 -d : _zs_piece || { _zs_keys+=$_zs_piece; return 1; }
+    _zs_keys+=$_zs_piece:
   done
-  keys=${keys%'#7770:'}
-  IFS= builtin read -r -d $'\025' piece
+  _zs_keys=${_zs_keys%'#7770:'}
+  IFS= builtin read -r -d $'\025' _zs_piece
 }
 
 # Puts the command in place of the draft. bash would ask for the rest of an unfinished command, and go
 # on after a malformed line, so those are left to eval.
 _zs_put() {
-  local line=$_zs_command
-  [[ ${#line} -gt 20000 || $line == *$'\n'* ]] && _zs_wrap
+  local _zs_line=$_zs_command
+  [[ ${#_zs_line} -gt 20000 || $_zs_line == *$'\n'* || ${histchars-!} ]] && _zs_wrap
   _zs_parses
-  (($? == 7)) || { _zs_mend 0; line=$_zs_doubtful; }
+  (($? == 7)) || { _zs_mend 0; _zs_line=$_zs_doubtful; }
   _zs_draft=${READLINE_LINE:-$_zs_kept} _zs_kept= _zs_point=$READLINE_POINT
-  READLINE_LINE=$line READLINE_POINT=${#line}
+  READLINE_LINE=$_zs_line READLINE_POINT=${#_zs_line}
 }
 
 # Lines in braces are parsed together, so a later one would miss an alias from an earlier one.
+# If histchars is read-only, only eval keeps history expansion away.
 _zs_wrap() {
-  if [[ ${#line} -gt 20000 || $line == *alias\ *$'\n'* || $line == *source\ *$'\n'* ]]; then
-    line='\eval "$_zs_command"'
+  if [[ ${#_zs_line} -gt 20000 || ${histchars-!} || $_zs_line == *alias\ *$'\n'* || $_zs_line == *source\ *$'\n'* ]]; then
+    _zs_line='\eval "$_zs_command"'
   else
-    line="{ $line"$'\n}'
+    _zs_line="{ $_zs_line"$'\n}'
   fi
 }
 
@@ -102,8 +105,11 @@ _zs_wrap() {
 # substitution damages the parser, so those get a subshell. That is a substitution itself, since
 # after any other, bash would take the editor's terminal modes for the ones to go back to.
 _zs_parses() {
-  local trial="\\return 7; { $_zs_command"$'\n}'
-  case $trial in *'<<'* | *'('*) trial=$(\eval "$trial") ;; *) command eval "$trial" ;; esac
+  local _zs_trial="\\return 7; { $_zs_command"$'\n}'
+  case $_zs_command in
+    *'<<'* | *'('*) _zs_trial=$(\eval "$_zs_trial") ;;
+    *) command eval "$_zs_trial" ;;
+  esac
 }
 
 # After an unclosed quote or a final backslash in eval, bash misreads what it parses next.
@@ -111,21 +117,23 @@ _zs_mend() { eval '\:'; return "$1"; }
 
 _zs_check() { builtin printf '{ :; %s\n}' "$_zs_command" | "$BASH" -O extglob -n; }
 
-# Adds text, or with a second argument keys, to the macro `next`.
+# Adds text, or with a second argument keys, to the macro `_zs_next`.
 _zs_quote() {
-  local LC_ALL=C at code
+  local LC_ALL=C _zs_at _zs_code
   _zs_armed=1
-  for ((at = 0; at < ${#1}; at++)); do
-    builtin printf -v code %d "'${1:at:1}"
-    [[ $# == 1 && ($code -ge 0 && $code -lt 32 || $code == 127) ]] && next+='\C-x\C-]q'
-    builtin printf -v code '\\%03o' "$((code & 255))"
-    next+=$code
+  for ((_zs_at = 0; _zs_at < ${#1}; _zs_at++)); do
+    builtin printf -v _zs_code %d "'${1:_zs_at:1}"
+    (($# == 1 && (_zs_code >= 0 && _zs_code < 32 || _zs_code == 127))) && _zs_next+='\C-x\C-]q'
+    builtin printf -v _zs_code '\\%03o' "$((_zs_code & 255))"
+    _zs_next+=$_zs_code
   done
 }
 
 # Turns off the history, its expansion and the pagers.
+# A plain assignment to a read-only variable would end all our functions, so those are in eval.
 _zs_lend() {
-  _zs_ignore=${HISTIGNORE-} _zs_chars=${histchars-'!^#'} HISTIGNORE='**?' histchars=
+  _zs_ignore=${HISTIGNORE-} _zs_chars=${histchars-'!^#'}
+  command eval "HISTIGNORE='**?' histchars=" || command eval histchars=
   # bash-preexec would give its hooks the person's last command again, from the history.
   [[ ${__bp_inside_preexec-} ]] && __bp_inside_preexec=1
   [[ @ANY_PAGER@ ]] && _zs_save_pagers
@@ -134,37 +142,38 @@ _zs_lend() {
 
 # Lists each name, with its value if it has one. The list stays empty if none has.
 _zs_save_pagers() {
-  local name
+  local _zs_name
   _zs_pagers=()
-  for name in @PAGERS@ @SET_PAGERS@; do
-    _zs_pagers+=("$name${!name+=${!name}}")
-    export "$name=cat"
+  for _zs_name in @PAGERS@ @SET_PAGERS@; do
+    _zs_pagers+=("$_zs_name${!_zs_name+=${!_zs_name}}")
+    export "$_zs_name=cat"
   done
 }
 
 # Turns them on again. What the job itself has set stays, and it may have added to HISTIGNORE.
 _zs_restore() {
   [[ ${__bp_inside_preexec-} ]] && __bp_inside_preexec=0
-  if [[ ! $_zs_pagers && "${HISTIGNORE-} ${PAGER-} ${GIT_PAGER-}" == '**? cat cat' ]]; then
-    HISTIGNORE=$_zs_ignore
-    unset PAGER GIT_PAGER ZMXSESSION_JOB
-  else
-    _zs_restore_each
-  fi
-  histchars=${histchars:-$_zs_chars}
+  [[ ! $_zs_pagers && "${HISTIGNORE-} ${histchars-} ${PAGER-} ${GIT_PAGER-}" == '**?  cat cat' ]] &&
+    command eval 'histchars=$_zs_chars HISTIGNORE=$_zs_ignore' &&
+    unset PAGER GIT_PAGER ZMXSESSION_JOB || _zs_restore_each
 }
 
 _zs_restore_each() {
-  [[ ${HISTIGNORE-} == *'**?'* ]] && HISTIGNORE=${HISTIGNORE%%'**?'*}$_zs_ignore${HISTIGNORE#*'**?'}
-  local was name
+  local _zs_was=${HISTIGNORE-} _zs_name
+  [[ $_zs_was == *'**?'* ]] && _zs_set HISTIGNORE "${_zs_was%%'**?'*}$_zs_ignore${_zs_was#*'**?'}"
+  _zs_set histchars "${histchars:-$_zs_chars}"
   [[ $_zs_pagers ]] || _zs_pagers=(@PAGERS@)
-  for was in "${_zs_pagers[@]}"; do
-    name=${was%%=*}
-    [[ ${!name-} == cat ]] && if [[ $was == *=* ]]; then export "$was"; else unset "$name"; fi
+  for _zs_was in "${_zs_pagers[@]}"; do
+    _zs_name=${_zs_was%%=*}
+    [[ ${!_zs_name-} == cat ]] || continue
+    if [[ $_zs_was == *=* ]]; then export "$_zs_was"; else unset "$_zs_name"; fi
   done
   unset ZMXSESSION_JOB
   _zs_pagers=('')
 }
+
+_zs_is_writable() { local "$1"; } 2>/dev/null
+_zs_set() { command eval "$1=\$2"; }
 
 _zs_end() {
   _zs_mark "$1" "$2"
@@ -176,20 +185,20 @@ _zs_end() {
 
 # The first prompt hook. If a job has put another before it, $? cannot be trusted here.
 _zs_prompt() {
-  local code=$?
-  [[ ! $_zs_blank && $PROMPT_COMMAND == "$_zs_first"* ]] && _zs_end P "$code"
-  return "$code"
+  local _zs_code=$?
+  [[ ! $_zs_blank && $PROMPT_COMMAND == "$_zs_first"* ]] && _zs_end P "$_zs_code"
+  return "$_zs_code"
 }
 
 # The last prompt hook. It keeps our marks at the ends of the prompts, which themes rewrite.
 _zs_hook() {
-  local code=$? all=${PROMPT_COMMAND[*]-}
+  local _zs_code=$? _zs_all=${PROMPT_COMMAND[*]-}
   # In a list of hooks, each gets the command's own $?.
-  [[ $_zs_job && $_zs_list ]] && _zs_end P "$code"
+  [[ $_zs_job && $_zs_list ]] && _zs_end P "$_zs_code"
   if [[ $_zs_job ]]; then
     [[ $_zs_blank ]] && _zs_begin
     return
-  elif [[ $all != "$_zs_first"*"$_zs_final" ]]; then
+  elif [[ $_zs_all != "$_zs_first"*"$_zs_final" ]]; then
     _zs_rehook
   elif [[ $_zs_ended ]]; then
     _zs_ended= _zs_intact=1
@@ -207,13 +216,14 @@ _zs_tidy() {
 }
 
 _zs_rehook() {
-  local hook hooks=()
-  for hook in "${PROMPT_COMMAND[@]-}"; do
-    hook=${hook//"$_zs_first"} hook=${hook//"$_zs_final"} hook=${hook%__bp_interactive_mode}
-    [[ $hook || ${#hooks[@]} == 0 ]] && hooks+=("$hook")
+  local _zs _zs_hooks=()
+  for _zs in "${PROMPT_COMMAND[@]-}"; do
+    _zs=${_zs//"$_zs_first"} _zs=${_zs//"$_zs_final"} _zs=${_zs%__bp_interactive_mode}
+    [[ $_zs || ${#_zs_hooks[@]} == 0 ]] && _zs_hooks+=("$_zs")
   done
-  hooks[0]=$_zs_first${hooks[0]}
-  [[ $_zs_list ]] && PROMPT_COMMAND=("${hooks[@]}" "$_zs_final") || PROMPT_COMMAND=$hooks$_zs_final
+  _zs_hooks[0]=$_zs_first${_zs_hooks[0]}
+  [[ $_zs_list ]] && PROMPT_COMMAND=("${_zs_hooks[@]}" "$_zs_final") ||
+    PROMPT_COMMAND=$_zs_hooks$_zs_final
 }
 
 _zs_reprompt() {
@@ -223,8 +233,8 @@ _zs_reprompt() {
 
 # The key b runs this at the prompt behind a job, if there is a draft or the hooks have changed.
 _zs_after() {
-  local code=$?
-  [[ $_zs_job && ${PROMPT_COMMAND-} != "$_zs_first"* ]] && _zs_end E "$code"
+  local _zs_code=$?
+  [[ $_zs_job && ${PROMPT_COMMAND-} != "$_zs_first"* ]] && _zs_end E "$_zs_code"
   _zs_erase
   _zs_then c '' vi-insert
   if [[ $_zs_job ]]; then
@@ -250,7 +260,7 @@ _zs_doubtful='\eval "$_zs_command" && _zs_mend 0 || _zs_mend $?'
 # bash 5.0 exits after an unfinished command in eval.
 if ((_zs == 500)); then
   _zs_doubtful='_zs_check && \eval "$_zs_command"'
-  _zs_parses() { local trial; trial=$(\eval "\\return 7; { $_zs_command"$'\n}'); }
+  _zs_parses() { local _zs_trial; _zs_trial=$(\eval "\\return 7; { $_zs_command"$'\n}'); }
 fi
 # In 4.4 and 5.0, readline would hold a Ctrl-C back until the job is on the line, and leave it
 # there. Setting a trap gives the signal back to bash. `trap -p` fails here if the user has one.
@@ -269,23 +279,27 @@ if ((_zs < 404)); then
   # Ctrl-C in `read` leaves the terminal without echo, which the next prompt mends.
   _zs_modes=$(command stty -g)
   _zs_piece() {
-    local key
+    local _zs_key
     _zs_reading=1
-    while [[ $keys != *'#7770:' ]] && IFS= builtin read -r -t 2 -d '' -n 1 key; do keys+=$key; done
-    [[ $keys == *'#7770:' ]] && keys=${keys%'#7770:'} && IFS= builtin read -r -t 2 -d $'\025' piece
-    key=$? _zs_reading=
-    return "$key"
+    while [[ $_zs_keys != *'#7770:' ]] && IFS= builtin read -r -t 2 -d '' -n 1 _zs_key; do
+      _zs_keys+=$_zs_key
+    done
+    [[ $_zs_keys == *'#7770:' ]] && _zs_keys=${_zs_keys%'#7770:'} &&
+      IFS= builtin read -r -t 2 -d $'\025' _zs_piece
+    _zs_key=$? _zs_reading=
+    return "$_zs_key"
   }
   # Its eval would run the lines that follow an error, and a subshell here can survive Ctrl-C as
   # a second shell. So only one short line is checked here, and the rest on the line itself.
   _zs_put() {
-    local line=$_zs_command
-    [[ ${#line} -le 1000 && $line != *'<<'* && ${line//$'\t'} != *[^[:print:]]* ]] && _zs_parses
-    (($? == 7)) || line='_zs_check && \eval "$_zs_command"'
-    _zs_blank=1 next='\C-x\C-]i\C-x\C-]q\C-_\C-x\C-]e\C-x\C-]k'
-    _zs_quote $'\n'"$line"
+    local _zs_line=$_zs_command
+    [[ ${#_zs_line} -le 1000 && $_zs_line != *'<<'* && ${_zs_line//$'\t'} != *[^[:print:]]* ]] &&
+      [[ ! ${histchars-!} ]] && _zs_is_writable LC_ALL && _zs_parses
+    (($? == 7)) || _zs_line='_zs_check && \eval "$_zs_command"'
+    _zs_blank=1 _zs_next='\C-x\C-]i\C-x\C-]q\C-_\C-x\C-]e\C-x\C-]k'
+    _zs_quote $'\n'"$_zs_line"
   }
-  _zs_parses() { command eval "\\return 7; { $line"$'\n}'; }
+  _zs_parses() { command eval "\\return 7; { $_zs_line"$'\n}'; }
   # The hooks may be running because of Ctrl-C instead. Only then is a prompt shown next.
   _zs_begin() {
     _zs_blank= _zs_ready=$_zs_ready_head$_zs_job$';130\a\002'
@@ -343,8 +357,14 @@ fi
 for _zs in @PAGERS@ @OWN_PAGERS@; do
   [[ ${ZMXSESSION_JOB-} && ${!_zs-} == cat ]] && unset "$_zs"
 done
-[[ ${HISTIGNORE-} ]] && HISTIGNORE=${HISTIGNORE/\*\*\?}
-_zs_hook 9>&2 && :
+[[ ${HISTIGNORE-} == *'**?'* ]] && _zs_set HISTIGNORE "${HISTIGNORE/\*\*\?}" 2>/dev/null
+# Without its hooks and prompts, the shell could not tell where a job ends.
+for _zs in PROMPT_COMMAND PS0 PS1 PS2 ''; do [[ $_zs ]] && _zs_is_writable "$_zs" || break; done
+if [[ $_zs ]]; then
+  builtin printf 'zmxsession: %s is read-only\n\033]7770;1;S;sh;;\a' "$_zs" >&0
+else
+  _zs_hook 9>&2 && :
+fi
 [[ $_zs_switches == *a* ]] && set -a
 [[ $_zs_switches == *+ ]] && shopt -s expand_aliases
 \unset x23 _zs_reader ZMXSESSION_JOB _zs_switches

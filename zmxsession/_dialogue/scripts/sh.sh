@@ -42,10 +42,24 @@ _zs_take() {
   \return 1
 }
 
+# A job is run by an alias, since in a function it could not set the shell's arguments.
+_zs_alias() {
+  \set --
+  # An assignment to a read-only variable would drop the line.
+  for _zs_name in @PAGERS@ @OWN_PAGERS@; do
+    \command eval "$_zs_name=cat _zs_return 0" && \set -- "${1-} $_zs_name=cat"
+  done
+  \set -- "${1-}"' ZMXSESSION_JOB=$_zs_job \command eval "$_zs_command"'
+  \alias _zs="{ _zs_take; } 8>&1 9>&2 2>/dev/null &&$1; { _zs_end && \\:; } 9>&2 2>/dev/null"
+  # After `stty raw`, Ctrl-U does not erase the "i" that comes before it.
+  \alias "i${_zs_erase}_zs=_zs"
+}
+
 _zs_end() {
   \set -- "${_zs_code:-$?}"
   \unset _zs_code
   _zs_mark P "$1"
+  _zs_alias
   case ${PS1-} in "$_zs_first"*"$_zs_final") ;; *) PS1=$_zs_first${PS1-}$_zs_final ;; esac
   # With standard error elsewhere, the prompt is not shown.
   \[ -t 9 ] || _zs_mark R
@@ -60,20 +74,17 @@ _zs_shell=@SHELL@ _zs_job= _zs_code=0 _zs_open= _zs_close= _zs_lf='
 _zs_p=$_zs_open$(\printf '\033]7770;1;P;%s;' "$_zs_shell") _zs_bell=$(\printf '\7')$_zs_close
 _zs_ready=$_zs_open$(\printf '\033]7770;1;R;%s;;' "$_zs_shell")$_zs_bell
 _zs_first='${_zs_p+$_zs_p$_zs_job;$?$_zs_bell}' _zs_final='${_zs_ready-}'
-_zs=
+# A shell that a job started has inherited what was only lent to the job.
 for _zs_name in @PAGERS@ @OWN_PAGERS@; do
-  _zs="$_zs $_zs_name=cat"
-  # A shell that a job started has inherited what was only lent to the job.
   \[ "${ZMXSESSION_JOB-}" ] && \eval "\\[ \"\${$_zs_name-}\" = cat ]" && \unset "$_zs_name"
 done
 # bash without its line editor.
 if \[ "${BASH_VERSION-}" ]; then
-  HISTIGNORE=_zs${HISTIGNORE:+:$HISTIGNORE} _zs_name=$(HISTTIMEFORMAT= \builtin history 1)
+  \command eval 'HISTIGNORE=_zs${HISTIGNORE:+:$HISTIGNORE}' 2>/dev/null || \:
+  _zs_name=$(HISTTIMEFORMAT= \builtin history 1)
   case $_zs_name in *'eval \x23'*) \builtin history -d "$((${_zs_name%%\"*}))" ;; esac
 fi
-\alias _zs="{ _zs_take; } 8>&1 9>&2 2>/dev/null && $_zs"' ZMXSESSION_JOB=$_zs_job \command eval "$_zs_command"; { _zs_end && \:; } 9>&2 2>/dev/null'
-# After `stty raw`, Ctrl-U does not erase the "i" that comes before it.
-\alias "i$(\printf '\25')_zs=_zs"
-_zs_end 9>&2
+_zs_erase=$(\printf '\25')
+_zs_end 9>&2 2>/dev/null
 case $_zs_switches in *a*) \set -a ;; esac
 \unset x23 _zs_reader ZMXSESSION_JOB _zs_switches

@@ -10,10 +10,16 @@ _zs_mark() { builtin printf '\033]7770;1;%s;%s;%s;%s\a' "$1" "$_zs_shell" "$_zs_
 _zs_lend() {
   local name
   for name in $@[3,-1]; do
-    _zs_undo+="[[ \${$name-} != ${(qq)2} ]] || "
+    [[ ${(tP)name} != *readonly* ]] || continue
+    _zs_undo+="[[ \${$name-} != ${(qq)2} || \${(t)$name} == *readonly* ]] || "
     (($+parameters[$name])) && _zs_undo+="$name=${(qq)${(P)name}};" || _zs_undo+="unset $name;"
     typeset $1 $name=$2
   done
+}
+
+_zs_restore() {
+  emulate -L zsh +o aliases
+  eval "$_zs_undo"
 }
 
 # Reads a job's pieces. What a person types meanwhile is kept in `_zs_keys`, to be replayed.
@@ -40,6 +46,9 @@ _zs_read() {
   return 1
 }
 
+# History expansion can be turned off only if histchars can be set.
+_zs_owns_histchars() { [[ ${(t)histchars} != *readonly* ]]; }
+
 _zs_parses() { [[ $_zs_command != *$'\036'* ]] && eval "'return' '0'; { $_zs_command"$'\n}'; }
 
 _zs_put() {
@@ -49,7 +58,8 @@ _zs_put() {
   (($1 == 0 && $#_zs_command <= 20000)) && BUFFER=$_zs_command || BUFFER='\eval "$_zs_command"'
   _zs_lend -gx cat @PAGERS@ @SET_PAGERS@
   _zs_lend -gx $_zs_job ZMXSESSION_JOB
-  # This is printed before any precmd hook runs.
+  # This is printed before any precmd hook runs. Without our mark, it would be part of the output.
+  [[ ${(t)PROMPT_EOL_MARK} == *readonly* ]] && typeset -g +r PROMPT_EOL_MARK
   _zs_lend -g $'%{\033]7770;1;P;'"$_zs_shell;$_zs_job;"$'%?\a%}'"${PROMPT_EOL_MARK-%B%S%#%s%b}" PROMPT_EOL_MARK
   preexec_functions=(${preexec_functions:#_zs_begin} _zs_begin)
   zle .accept-line
@@ -58,10 +68,10 @@ _zs_put() {
 # Bound to Ctrl-^. It emulates nothing, since the options that it sets must outlast it.
 _zs_take() {
   if [[ $CONTEXT == start ]] && _zs_read; then
-    _zs_parses && _zs_put 0 || _zs_put 1
+    _zs_owns_histchars && _zs_parses && _zs_put 0 || _zs_put 1
     _zs_options=(correct "${options[correct]}" interactivecomments "${options[interactivecomments]}")
     setopt nocorrect interactivecomments
-    _zs_histchars=$histchars histchars=$'\036\036#'
+    ! _zs_owns_histchars || _zs_histchars=$histchars histchars=$'\036\036#'
   elif [[ $CONTEXT == start ]]; then
     _zs_mark R
     _zs_replay
@@ -78,7 +88,8 @@ _zs_replay() {
 _zs_reset() {
   [[ -n ${_zs_options[*]} ]] || return 0
   options+=("${_zs_options[@]}")
-  histchars=$_zs_histchars _zs_options=()
+  _zs_options=()
+  ! _zs_owns_histchars || histchars=$_zs_histchars
 }
 
 # The line goes to a history list of its own, which zsh then drops.
@@ -99,7 +110,7 @@ _zs_prompt() {
 
 _zs_end() {
   _zs_reset
-  () { emulate -L zsh +o aliases; eval "$_zs_undo"; }
+  _zs_restore
   [[ -z $_zs_job ]] || _zs_ended=$_zs_job _zs_ended_with=$_zs_code
   _zs_job= _zs_undo= _zs_command=
   _zs_hook
