@@ -73,6 +73,7 @@ def test_aliases_change_the_job_and_nothing_else(shell, argv, configure, tmp_pat
 @shells.each(*POSIX)
 def test_a_read_only_variable_is_not_taken_for_one_of_ours(shell, configure):
     names = [word for word in WORDS if re.fullmatch("[a-z]+", word)]
+    names.remove("match")  # which zsh itself sets
     configure("\n".join(f'[ "${{{name}+set}}" ] || readonly {name}=0' for name in names))
     check_jobs(shell)
 
@@ -97,3 +98,103 @@ def test_a_read_only_prompt_is_named_as_the_cause(argv, zmx_session, tmp_path, n
             shell.run("echo early", 10)
     shell.sendline(f"exec {argv[0]} --norc")
     assert shell.run("echo ok", 10) == Result("ok\n", 0)
+
+
+@shells.each("bash")
+def test_a_function_named_history_does_not_keep_the_set_up_in_it(argv, zmx_session, tmp_path):
+    (tmp_path / ".bashrc").write_text("history() { :; }")
+    shell = zmx_session(argv[:1], extra_env={"HOME": str(tmp_path)})
+    assert shell.run("builtin history", 10) == Result("", 0)
+
+
+@pytest.mark.parametrize("start", ["", "true; ", "true &&\t", "if true; then\n  "])
+@shells.each(*POSIX)
+def test_an_alias_from_a_file_works_on_the_next_line(shell, tmp_path, start):
+    (tmp_path / "aliases").write_text("alias hi='echo hello'")
+    end = "; fi" if "if" in start else ""
+    assert shell.run(f"{start}. ./aliases{end}\nhi", 10) == Result("hello\n", 0)
+
+
+@shells.each("dash", "busybox")
+def test_a_plain_shell_takes_jobs_without_its_aliases(shell, configure):
+    configure("unalias -a")
+    check_jobs(shell)
+    shell.sendline("unalias -a; echo go''ne; (exit 4)")
+    shell.expect("gone")
+    assert shell.run("echo $?", 10) == Result("4\n", 0)
+
+
+@shells.each("fish")
+def test_fish_needs_no_ifs(shell, configure):
+    configure("set -g IFS ''; for f in a b; function $f -e fish_postexec; echo hook; end; end")
+    shell.run("true", 10)
+    shell.sendline("set -g IFS ''")
+    assert shell.run('echo "[$IFS]"', 10) == Result("[]\n", 0)
+
+
+@pytest.mark.parametrize("setting", ["emulate sh", "emulate ksh", "setopt rcquotes ksharrays"])
+@shells.each("zsh")
+def test_zsh_may_have_another_shells_options(shell, configure, setting):
+    configure(setting)
+    check_jobs(shell)
+
+
+@pytest.mark.parametrize("option", ["promptsp", "promptcr"])
+@shells.each("zsh")
+def test_what_precmd_prints_is_no_output_whatever_the_options(shell, configure, option):
+    configure(f'unsetopt {option}; precmd() {{ print "after $?" }}; was=$functions[precmd]')
+    for _ in range(2):
+        assert shell.run("printf a; (exit 3)", 10) == Result("a", 3)
+        shell.expect("after 3")
+    shell.sendline(f'[[ $was == "$functions[precmd]" && ! -o {option} ]] && echo sa""me')
+    shell.expect("same")
+
+
+@shells.each(*POSIX)
+def test_a_stray_closing_word_gets_the_shells_message(shell):
+    for command in ("echo a; }", "f() {\n true\n}\n}", "true; }; { true", "true; do :; done"):
+        result = shell.run(command, 10)
+        assert re.search("(syntax|parse) error", result.output.lower())
+        assert result.exit_code not in (0, 130)
+        assert shell.run("echo next", 10) == Result("next\n", 0)
+
+
+@shells.each()
+def test_ctrl_d_ends_the_input_of_a_job_that_has_only_just_started(shell, argv, tmp_path):
+    if kind(argv) == "fish":  # which sets its title, and only then hands the terminal over
+        (tmp_path / "sent").touch()
+        shell.run("function fish_title; while not test -e sent; end; end", 10)
+        shell.run("function hold -e fish_preexec; rm sent; functions -e hold; end", 10)
+    job = shell.start("cat >file", 10)
+    shell.sendline("abc")
+    shell.press("C-d")
+    (tmp_path / "sent").touch()
+    assert job.wait(10).exit_code == 0
+    assert (tmp_path / "file").read_text() == "abc\n"
+
+
+@pytest.mark.parametrize("key", ["C-x", "C-v"])
+@shells.each(*EDITING)
+def test_a_key_that_waits_for_another_spoils_neither_job_nor_draft(shell, argv, key, tmp_path):
+    if (kind(argv), key) == ("bash", "C-v") and shell.run("echo ${_zs_old}", 10).output == "1\n":
+        pytest.skip("before 4.4, bash gives no access to the draft")
+    shell.run("true", 10)
+    shell.expect(re.compile(r"[$#%>] "))
+    shell.send("touch éA")
+    shell.wait_for("touch éA")
+    shell.press(key)
+    assert shell.run("echo job", 10) == Result("job\n", 0)
+    shell.wait_for(re.compile(r"job\n.*touch éA", re.DOTALL))
+    shell.sendline("B")
+    eventually((tmp_path / "éAB").exists)
+
+
+@shells.each("zsh")
+def test_a_knock_replaces_no_character_in_vi_mode(shell, tmp_path):
+    shell.run("bindkey -v", 10)
+    shell.expect(re.compile(r"[$#%>] "))
+    shell.send("touch AB\x1br")
+    shell.wait_for("touch AB")
+    assert shell.run("echo job", 10) == Result("job\n", 0)
+    shell.sendline()
+    eventually((tmp_path / "AB").exists)

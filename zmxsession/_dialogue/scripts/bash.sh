@@ -4,6 +4,8 @@
 # A key's function cannot enter a line, so Ctrl-^ is a macro of private keys, each of which is
 # Ctrl-X Ctrl-] and a letter. It calls _zs_take, which binds the key n to what should follow: the
 # key a, which enters the line, and then b, which the next prompt reads.
+# Functions need keys of two bytes in an old bash. _zs_take has Ctrl-X Ctrl-\, which nobody can
+# press, since a person's Ctrl-X and our Ctrl-^ would call it without the rest of the macro.
 #
 # bash copies a function on each call, so what is rarely needed has functions of its own.
 # Even local names have our prefix, since `local` cannot hide a variable that is read-only.
@@ -88,13 +90,22 @@ _zs_put() {
   _zs_parses
   (($? == 7)) || { _zs_mend 0; _zs_line=$_zs_doubtful; }
   _zs_draft=${READLINE_LINE:-$_zs_kept} _zs_kept= _zs_point=$READLINE_POINT
+  [[ $_zs_draft == *$'\036'* ]] && _zs_unknock
   READLINE_LINE=$_zs_line READLINE_POINT=${#_zs_line}
+}
+
+# After a person's Ctrl-V, an earlier knock has gone into the draft.
+_zs_unknock() {
+  # Before 5.0, the cursor is counted in bytes.
+  ((BASH_VERSINFO < 5)) && local LC_ALL=C
+  [[ ${_zs_draft::_zs_point} == *$'\036' ]] || return
+  _zs_draft=${_zs_draft::_zs_point-1}${_zs_draft:_zs_point} _zs_point=$((_zs_point - 1))
 }
 
 # Lines in braces are parsed together, so a later one would miss an alias from an earlier one.
 # If histchars is read-only, only eval keeps history expansion away.
 _zs_wrap() {
-  if [[ ${#_zs_line} -gt 20000 || ${histchars-!} || $_zs_line == *alias\ *$'\n'* || $_zs_line == *source\ *$'\n'* ]]; then
+  if [[ ${#_zs_line} -gt 20000 || ${histchars-!} || $'\n'$_zs_line == $_zs_aliasing ]]; then
     _zs_line='\eval "$_zs_command"'
   else
     _zs_line="{ $_zs_line"$'\n}'
@@ -105,7 +116,7 @@ _zs_wrap() {
 # substitution damages the parser, so those get a subshell. That is a substitution itself, since
 # after any other, bash would take the editor's terminal modes for the ones to go back to.
 _zs_parses() {
-  local _zs_trial="\\return 7; { $_zs_command"$'\n}'
+  local _zs_trial=$_zs_open$_zs_command$_zs_close
   case $_zs_command in
     *'<<'* | *'('*) _zs_trial=$(\eval "$_zs_trial") ;;
     *) command eval "$_zs_trial" ;;
@@ -115,7 +126,7 @@ _zs_parses() {
 # After an unclosed quote or a final backslash in eval, bash misreads what it parses next.
 _zs_mend() { eval '\:'; return "$1"; }
 
-_zs_check() { builtin printf '{ :; %s\n}' "$_zs_command" | "$BASH" -O extglob -n; }
+_zs_check() { builtin printf %s "$_zs_open$_zs_command$_zs_close" | "$BASH" -O extglob -n; }
 
 # Adds text, or with a second argument keys, to the macro `_zs_next`.
 _zs_quote() {
@@ -256,11 +267,15 @@ _zs_erase() { :; }
 _zs_job= _zs_last= _zs_draft= _zs_kept= _zs_blank= _zs_ended= _zs_intact= _zs_old= _zs_yank=
 _zs_shell=@SHELL@ _zs_list= _zs=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
 _zs_armed=1 _zs_reading= _zs_chars='!^#' _zs_ignore= _zs_pagers=('')
+# A command is tried between these. They are two levels deep, so that no stray `}` can close them.
+_zs_open='\return 7; { until ' _zs_close=$'\ndo :; done; }'
+# A command that can define an alias, before the last line. A dot counts only as a command.
+_zs_aliasing=$'*@(alias|source|eval|@([\n;\\&\\|\\(\\){]|then|do|else)*([ \t]).)[ \t]*\n*'
 _zs_doubtful='\eval "$_zs_command" && _zs_mend 0 || _zs_mend $?'
 # bash 5.0 exits after an unfinished command in eval.
 if ((_zs == 500)); then
   _zs_doubtful='_zs_check && \eval "$_zs_command"'
-  _zs_parses() { local _zs_trial; _zs_trial=$(\eval "\\return 7; { $_zs_command"$'\n}'); }
+  _zs_parses() { local _zs_trial; _zs_trial=$(\eval "$_zs_open$_zs_command$_zs_close"); }
 fi
 # In 4.4 and 5.0, readline would hold a Ctrl-C back until the job is on the line, and leave it
 # there. Setting a trap gives the signal back to bash. `trap -p` fails here if the user has one.
@@ -299,7 +314,7 @@ if ((_zs < 404)); then
     _zs_blank=1 _zs_next='\C-x\C-]i\C-x\C-]q\C-_\C-x\C-]e\C-x\C-]k'
     _zs_quote $'\n'"$_zs_line"
   }
-  _zs_parses() { command eval "\\return 7; { $_zs_line"$'\n}'; }
+  _zs_parses() { command eval "$_zs_open$_zs_line$_zs_close"; }
   # The hooks may be running because of Ctrl-C instead. Only then is a prompt shown next.
   _zs_begin() {
     _zs_blank= _zs_ready=$_zs_ready_head$_zs_job$';130\a\002'
@@ -331,9 +346,10 @@ declare -F __bp_install_prompt_command >/dev/null && __bp_install_prompt_command
 
 for _zs in emacs vi-insert vi-command; do
   _zs_key=$_zs_wake${_zs_old:+'_zs_prepare "$_"; '}'_zs_take "$_"'
-  builtin bind -m "$_zs" -x '"\C-x\C-^": { '"$_zs_key"' && \: "$_"; } 8>&1 9>&2 '"$_zs_quiet"
+  builtin bind -m "$_zs" -x '"\C-x\034": { '"$_zs_key"' && \: "$_"; } 8>&1 9>&2 '"$_zs_quiet"
   builtin bind -m "$_zs" -x '"\C-x\C-_": { _zs_after "$_" && \: "$_"; } 9>&2 '"$_zs_quiet"
-  builtin bind -m "$_zs" '"\C-^": "\C-x\C-^\C-x\C-]n"'
+  builtin bind -m "$_zs" '"\C-^": "\C-x\034\C-x\C-]n"'
+  builtin bind -m "$_zs" '"\C-x\C-^": "\C-x\034\C-x\C-]n"'
   builtin bind -m "$_zs" '"\C-x\C-]b": "\C-x\C-_\C-x\C-]c"'
   builtin bind -m "$_zs" '"\C-x\C-]i": ""'
   for _zs_key in a:accept-line e:end-of-line k:unix-line-discard q:quoted-insert y:yank \

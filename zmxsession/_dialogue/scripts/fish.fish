@@ -33,6 +33,8 @@ end
 
 # Bound to Ctrl-], with which each piece begins.
 function _zs_take
+    # With an empty IFS, substitutions are not split into lines.
+    set -l IFS \n
     # The rest is here already, unless a network has split it. If Ctrl-C has discarded it, the wait
     # takes a person's keys instead, so it is short.
     set -l tenths 1
@@ -116,8 +118,8 @@ function _zs_hook
         # prompt. The mark comes first, so that no caller sends one when the wait is nearly over.
         set -q _zs_listening; and _zs_mark S; and _zs_read 3 >/dev/null
         set -g _zs_id
-        # fish hands the terminal over only later, and an answer's Enter may come at once.
-        test -n "$_zs_job"; and command stty icrnl </dev/tty; and _zs_mark A "f;$_zs_text"
+        # fish hands the terminal over only later, and an answer's Enter or Ctrl-D may come at once.
+        test -n "$_zs_job"; and command stty icanon icrnl </dev/tty; and _zs_mark A "f;$_zs_text"
         _zs_mark S
     end
 end
@@ -134,7 +136,7 @@ set -g _zs_keys \x1e \x1d
 string match -q '3.*' $version; or set _zs_keys ctrl-^ ctrl-]
 _zs_hook
 # Defining the other handlers again makes ours the first after a command.
-for _zs in (builtin functions --handlers-type generic | string replace -rf '^fish_postexec (?!_zs_)' '')
+for _zs in (builtin functions --handlers-type generic | string replace -rf '^fish_postexec (?!_zs_)' '' | string split \n)
     builtin functions $_zs | builtin source
 end
 builtin true

@@ -8,7 +8,8 @@ _zs_switches=$-
 
 _zs_mark() { \printf '\033]7770;1;%s;%s;%s;%s\7' "$1" "$_zs_shell" "$_zs_job" "${2-}" >&0; }
 _zs_return() { \return "$1"; }
-_zs_parses() { \command eval "\\return 0; { $_zs_command$_zs_lf}"; }
+# The command is two levels deep, so that no stray `}` can close what is around it.
+_zs_parses() { \command eval "\\return 0; { until $_zs_command${_zs_lf}do :; done; }"; }
 
 # Reads a job's pieces. Any other line ends that, so that a caller who dies here blocks nobody.
 _zs_take() {
@@ -85,6 +86,13 @@ if \[ "${BASH_VERSION-}" ]; then
   case $_zs_name in *'eval \x23'*) \builtin history -d "$((${_zs_name%%\"*}))" ;; esac
 fi
 _zs_erase=$(\printf '\25')
+# This is called in place of the alias, after a person's `unalias -a`. The next knock gets through.
+\unalias _zs 2>/dev/null || \:
+_zs() {
+  \set -- "$?"
+  _zs_alias 2>/dev/null
+  case $- in *e*) ;; *) \return "$1" ;; esac
+}
 _zs_end 9>&2 2>/dev/null
 case $_zs_switches in *a*) \set -a ;; esac
 \unset x23 _zs_reader ZMXSESSION_JOB _zs_switches

@@ -49,21 +49,47 @@ _zs_read() {
 # History expansion can be turned off only if histchars can be set.
 _zs_owns_histchars() { [[ ${(t)histchars} != *readonly* ]]; }
 
-_zs_parses() { [[ $_zs_command != *$'\036'* ]] && eval "'return' '0'; { $_zs_command"$'\n}'; }
+# The command is two levels deep, so that no stray `}` can close what is around it.
+_zs_parses() {
+  [[ $_zs_command != *$'\036'* ]] && eval "'return' '0'; { if $_zs_command"$'\nthen; fi; }'
+}
 
 _zs_put() {
-  emulate -L zsh
+  emulate -L zsh -o extendedglob
+  # After a person's Ctrl-V, or r in vi mode, an earlier knock has gone into the draft.
+  [[ $KEYMAP == vicmd && $RBUFFER == $'\036'* ]] && zle .undo
+  LBUFFER=${LBUFFER%$'\036'}
   _zs_draft=$BUFFER _zs_point=$CURSOR POSTDISPLAY=
   # eval reports a command that is unfinished or malformed, where zsh would ask for more.
   (($1 == 0 && $#_zs_command <= 20000)) && BUFFER=$_zs_command || BUFFER='\eval "$_zs_command"'
+  # Only a file is parsed line by line, so that a line can use an alias from an earlier one.
+  if (($1 == 0)) && [[ $'\n'$_zs_command == ${~_zs_aliasing} ]]; then
+    BUFFER='\source <(\printf "%s" "$_zs_command")'
+  fi
   _zs_lend -gx cat @PAGERS@ @SET_PAGERS@
   _zs_lend -gx $_zs_job ZMXSESSION_JOB
   # This is printed before any precmd hook runs. Without our mark, it would be part of the output.
   [[ ${(t)PROMPT_EOL_MARK} == *readonly* ]] && typeset -g +r PROMPT_EOL_MARK
   _zs_lend -g $'%{\033]7770;1;P;'"$_zs_shell;$_zs_job;"$'%?\a%}'"${PROMPT_EOL_MARK-%B%S%#%s%b}" PROMPT_EOL_MARK
+  [[ -o promptsp && -o promptcr ]] || _zs_precede
   preexec_functions=(${preexec_functions:#_zs_begin} _zs_begin)
   zle .accept-line
 }
+
+# zsh prints no PROMPT_EOL_MARK now, and calls precmd before any hook. So for this job, precmd
+# itself begins with the mark.
+_zs_precede() {
+  emulate -L zsh +o aliases
+  (($+functions[precmd])) || return 0
+  functions[precmd]=$'_zs_ending && :\n'$functions[precmd]
+  _zs_undo+='[[ ${functions[precmd]-} != ?_zs_ending* ]] || functions[precmd]=${functions[precmd]#*:};'
+}
+
+_zs_ending() {
+  local code=$?
+  _zs_mark P "$code"
+  return "$code"
+} 2>/dev/null
 
 # Bound to Ctrl-^. It emulates nothing, since the options that it sets must outlast it.
 _zs_take() {
@@ -114,6 +140,9 @@ _zs_end() {
   [[ -z $_zs_job ]] || _zs_ended=$_zs_job _zs_ended_with=$_zs_code
   _zs_job= _zs_undo= _zs_command=
   _zs_hook
+  # After `emulate sh`, the function of zsh's that calls _zs_ready needs zsh's options back.
+  [[ ! -o shglob ]] ||
+    emulate zsh +o aliases -c 'functions[azhw:zle-line-init]=$functions[azhw:zle-line-init]'
 } 2>/dev/null
 
 _zs_ready() {
@@ -147,6 +176,8 @@ _zs_hook() {
 typeset -g _zs_shell=@SHELL@ _zs_job= _zs_last= _zs_undo= _zs_draft= _zs_keys= _zs_piped=
 typeset -g _zs_ended= _zs_ended_with= _zs_widget=none
 typeset -ga _zs_options
+# A command that can define an alias, before the last line. A dot counts only as a command.
+typeset -g _zs_aliasing=$'*(alias|source|eval|([\n;&|(){]|then|do|else)[ \t]#.)[ \t]*\n*'
 zmodload -F zsh/system b:sysread b:sysopen
 zmodload zsh/zleparameter
 [[ -n ${_zs_tty-} ]] || sysopen -rw -o cloexec -u _zs_tty "$TTY" || sysopen -rw -o cloexec -u _zs_tty /dev/tty
