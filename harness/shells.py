@@ -1,7 +1,9 @@
 """The shells that jobs are tested in."""
 
 import os
+import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -17,6 +19,19 @@ POSIX = ("bash", "zsh", "dash", "busybox")
 
 def kind(argv):
     return os.path.basename(argv[0])
+
+
+def is_before(argv, name, *version):
+    """Whether this is the named shell, and older than the version."""
+    if kind(argv) != name:
+        return False
+    told = subprocess.run([argv[0], "--version"], capture_output=True, text=True, check=True)
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)", told.stdout).groups())) < version
+
+
+def skip_if_drafts_are_waited_for(argv):
+    if is_before(argv, "fish", 3, 5):
+        pytest.skip("fish 3.4 cannot put a draft back")
 
 
 def each(*kinds):

@@ -1,11 +1,13 @@
 """`run` gives the same results whatever the user has defined, set or half typed in the shell."""
 
+import contextlib
 import re
 from pathlib import Path
 
 import pytest
 
 from harness import eventually, shells
+from harness.calls import AMPLE
 from harness.shells import EDITING, POSIX, kind
 from zmxsession import InputRefused, Result
 from zmxsession._dialogue import pieces
@@ -52,13 +54,13 @@ def check_jobs(shell):
 @shells.each()
 def test_aliases_change_the_job_and_nothing_else(shell, argv, configure, tmp_path):
     if kind(argv) == "fish":
-        names = ["printf", "commandline", "bind", "functions", "source", "true", "sh", "stty"]
+        builtins = ("printf", "commandline", "bind", "functions", "source", "true")
+        real = [*(f"builtin {name}" for name in builtins), "command sh", "command stty"]
         # fish's own functions use some of these, so only a call from ours counts.
         ours = "status stack-trace | string match -qr '^in function ._zs_'"
-        body = "{0}; and /bin/touch spoiled; {1} {2} $argv"
         settings = "".join(
-            f"function {name}; {body.format(ours, 'command' if name in ('sh', 'stty') else 'builtin', name)}; end\n"
-            for name in names
+            f"function {each.split()[1]}; {ours}; and echo >spoiled; {each} $argv; end\n"
+            for each in real
         )
         configure(settings + "alias mine '/bin/echo seen'")
     else:
@@ -127,8 +129,6 @@ def test_a_plain_shell_takes_jobs_without_its_aliases(shell, configure):
 @shells.each("fish")
 def test_fish_needs_no_ifs(shell, configure):
     configure("set -g IFS ''; for f in a b; function $f -e fish_postexec; echo hook; end; end")
-    shell.run("true", 10)
-    shell.sendline("set -g IFS ''")
     assert shell.run('echo "[$IFS]"', 10) == Result("[]\n", 0)
 
 
@@ -162,9 +162,8 @@ def test_a_stray_closing_word_gets_the_shells_message(shell):
 @shells.each()
 def test_ctrl_d_ends_the_input_of_a_job_that_has_only_just_started(shell, argv, tmp_path):
     if kind(argv) == "fish":  # which sets its title, and only then hands the terminal over
-        (tmp_path / "sent").touch()
-        shell.run("function fish_title; while not test -e sent; end; end", 10)
-        shell.run("function hold -e fish_preexec; rm sent; functions -e hold; end", 10)
+        hold = "while test \"$argv\" = 'cat >file' -a ! -e sent; end"
+        shell.run(f"function fish_title; {hold}; end", 10)
     job = shell.start("cat >file", 10)
     shell.sendline("abc")
     shell.press("C-d")
@@ -176,7 +175,8 @@ def test_ctrl_d_ends_the_input_of_a_job_that_has_only_just_started(shell, argv, 
 @pytest.mark.parametrize("key", ["C-x", "C-v"])
 @shells.each(*EDITING)
 def test_a_key_that_waits_for_another_spoils_neither_job_nor_draft(shell, argv, key, tmp_path):
-    if (kind(argv), key) == ("bash", "C-v") and shell.run("echo ${_zs_old}", 10).output == "1\n":
+    shells.skip_if_drafts_are_waited_for(argv)
+    if key == "C-v" and shells.is_before(argv, "bash", 4, 4):
         pytest.skip("before 4.4, bash gives no access to the draft")
     shell.run("true", 10)
     shell.expect(re.compile(r"[$#%>] "))
@@ -198,3 +198,25 @@ def test_a_knock_replaces_no_character_in_vi_mode(shell, tmp_path):
     assert shell.run("echo job", 10) == Result("job\n", 0)
     shell.sendline()
     eventually((tmp_path / "AB").exists)
+
+
+@shells.each("fish")
+def test_fish_never_loses_a_draft(shell, tmp_path):
+    shell.run("true", 10)
+    shell.expect(re.compile(r"[$#%>] "))
+    shell.send("touch A")
+    shell.wait_for("touch A")
+    with contextlib.suppress(InputRefused):  # fish 3.4 waits for the draft to go
+        shell.run("true", AMPLE)
+        shell.wait_for(re.compile(r"touch A\s*\Z"))
+    shell.sendline()
+    eventually((tmp_path / "A").exists)
+
+
+@shells.each("bash")
+def test_keys_that_garble_the_set_up_line_are_named_as_a_cause(argv, zmx_session, tmp_path):
+    (tmp_path / ".bashrc").write_text(r"""bind '"(": "\C-v()\C-b"'""")
+    shell = zmx_session(argv[:1], extra_env={"HOME": str(tmp_path)})
+    shell.expect(re.compile(r"[$#] "))
+    with pytest.raises(InputRefused, match="keys that change what is typed"):
+        shell.run("true", AMPLE)

@@ -136,6 +136,7 @@ def test_a_person_sees_the_command_and_its_output_and_nothing_else(shell):
 @pytest.mark.parametrize("mode", ["emacs", "vi"])
 @shells.each(*EDITING)
 def test_a_draft_is_set_aside_and_put_back(shell, argv, mode, tmp_path):
+    shells.skip_if_drafts_are_waited_for(argv)
     shell.run(VI_MODE[kind(argv)] if mode == "vi" else "true", 10)
     at_prompt(shell)
     shell.send("touch A")
@@ -278,6 +279,8 @@ def test_the_history_has_the_persons_commands_and_none_of_runs(argv, zmx_session
     for _ in range(10):
         shell.run("echo job", 10)
     listing = shell.run("history | cat" if kind(argv) != "zsh" else "fc -l 1", 10).output
+    if shells.is_before(argv, "fish", 3, 5):  # which lists the set-up line, but never saves it
+        listing = listing.partition("\n")[2]
     assert re.findall(r"old \d+|job|x23", listing) in (old, old[::-1])
     at_prompt(shell)
     shell.sendline("echo per''son")
@@ -503,7 +506,9 @@ def test_a_caller_that_dies_while_typing_leaves_nothing(shell, script, tmp_path,
 
 
 @shells.each(*EDITING)
-def test_keys_that_a_person_presses_while_the_shell_listens_are_kept(shell, monkeypatch):
+def test_keys_that_a_person_presses_while_the_shell_listens_are_kept(shell, argv, monkeypatch):
+    shells.skip_if_drafts_are_waited_for(argv)
+
     def of_job(*arguments, real=pieces.of_job):
         shell.send("t''wo")
         return real(*arguments)

@@ -105,11 +105,22 @@ _zs_unknock() {
 # Lines in braces are parsed together, so a later one would miss an alias from an earlier one.
 # If histchars is read-only, only eval keeps history expansion away.
 _zs_wrap() {
-  if [[ ${#_zs_line} -gt 20000 || ${histchars-!} || $'\n'$_zs_line == $_zs_aliasing ]]; then
+  if [[ ${#_zs_line} -gt 20000 || ${histchars-!} ]] || _zs_may_alias; then
     _zs_line='\eval "$_zs_command"'
   else
     _zs_line="{ $_zs_line"$'\n}'
   fi
+}
+
+# Whether a line before the last can define an alias. A dot counts only as a command.
+_zs_may_alias() {
+  local _zs=$'(^|[\n;&|(){]|then|do|else)[ \t]*[.][ \t].*\n'
+  case $_zs_line in
+    *alias[[:blank:]]*$'\n'* | *source[[:blank:]]*$'\n'* | *eval[[:blank:]]*$'\n'*) return 0 ;;
+    # The substitution keeps the user's BASH_REMATCH as it is.
+    *.[[:blank:]]*$'\n'*) [[ $([[ $_zs_line =~ $_zs ]] && \builtin printf yes) ]] ;;
+    *) return 1 ;;
+  esac
 }
 
 # Returns 7 if the command is whole and well formed. A failure inside a here-document or a
@@ -269,8 +280,6 @@ _zs_shell=@SHELL@ _zs_list= _zs=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
 _zs_armed=1 _zs_reading= _zs_chars='!^#' _zs_ignore= _zs_pagers=('')
 # A command is tried between these. They are two levels deep, so that no stray `}` can close them.
 _zs_open='\return 7; { until ' _zs_close=$'\ndo :; done; }'
-# A command that can define an alias, before the last line. A dot counts only as a command.
-_zs_aliasing=$'*@(alias|source|eval|@([\n;\\&\\|\\(\\){]|then|do|else)*([ \t]).)[ \t]*\n*'
 _zs_doubtful='\eval "$_zs_command" && _zs_mend 0 || _zs_mend $?'
 # bash 5.0 exits after an unfinished command in eval.
 if ((_zs == 500)); then

@@ -18,9 +18,15 @@ function _zs_lend -a value
     end
 end
 
+# Whether no job can be taken. Before 3.5, no hook can put a draft back, so it is waited for.
+function _zs_is_busy
+    test -n "$_zs_job"; and return
+    string match -q '3.4.*' $version; and builtin commandline | string length -q
+end
+
 # Bound to Ctrl-^. fish cannot replay keys, so it leaves a person's keys to the editor meanwhile.
 function _zs_listen
-    test -z "$_zs_job"; or return
+    _zs_is_busy; and return
     set -g _zs_listening
     _zs_mark L
 end
@@ -46,7 +52,7 @@ function _zs_take
     set -g _zs_text "$_zs_text$piece[5]"
     test $piece[3] = +; and _zs_listen; and return
     set -g _zs_id
-    if test $piece[2] = "$_zs_ended[2]" -o (string length -- $_zs_text) -ne $piece[4]
+    if test $piece[2] = "$_zs_ended[2]" -o (string length -- $_zs_text) -ne $piece[4]; or _zs_is_busy
         _zs_mark R
         return
     end

@@ -50,6 +50,7 @@ _zs_alias() {
   for _zs_name in @PAGERS@ @OWN_PAGERS@; do
     \command eval "$_zs_name=cat _zs_return 0" && \set -- "${1-} $_zs_name=cat"
   done
+  \unset _zs_name
   \set -- "${1-}"' ZMXSESSION_JOB=$_zs_job \command eval "$_zs_command"'
   \alias _zs="{ _zs_take; } 8>&1 9>&2 2>/dev/null &&$1; { _zs_end && \\:; } 9>&2 2>/dev/null"
   # After `stty raw`, Ctrl-U does not erase the "i" that comes before it.

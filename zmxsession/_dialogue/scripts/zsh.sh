@@ -63,7 +63,7 @@ _zs_put() {
   # eval reports a command that is unfinished or malformed, where zsh would ask for more.
   (($1 == 0 && $#_zs_command <= 20000)) && BUFFER=$_zs_command || BUFFER='\eval "$_zs_command"'
   # Only a file is parsed line by line, so that a line can use an alias from an earlier one.
-  if (($1 == 0)) && [[ $'\n'$_zs_command == ${~_zs_aliasing} ]]; then
+  if (($1 == 0)) && [[ $_zs_command == *$'\n'* && $'\n'$_zs_command == ${~_zs_aliasing} ]]; then
     BUFFER='\source <(\printf "%s" "$_zs_command")'
   fi
   _zs_lend -gx cat @PAGERS@ @SET_PAGERS@
