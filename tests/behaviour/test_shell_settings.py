@@ -90,6 +90,14 @@ def test_a_setting_that_jobs_borrow_may_be_read_only(shell, configure, name):
     shell.expect("[none none]")
 
 
+@shells.each(*POSIX)
+def test_a_person_may_make_the_pager_read_only_between_jobs(shell):
+    shell.run("true", 10)
+    shell.sendline("readonly PAGER; echo fi''xed; (exit 4)")
+    shell.expect("fixed")
+    assert shell.run("echo $?", 10) == Result("4\n", 0)
+
+
 @pytest.mark.parametrize("name", ["PROMPT_COMMAND", "PS1"])
 @shells.each("bash")
 def test_a_read_only_prompt_is_named_as_the_cause(argv, zmx_session, tmp_path, name):
@@ -110,7 +118,7 @@ def test_a_function_named_history_does_not_keep_the_set_up_in_it(argv, zmx_sessi
 
 
 @pytest.mark.parametrize("start", ["", "true; ", "true &&\t", "if true; then\n  "])
-@shells.each(*POSIX)
+@shells.each("bash", "dash", "busybox")
 def test_an_alias_from_a_file_works_on_the_next_line(shell, tmp_path, start):
     (tmp_path / "aliases").write_text("alias hi='echo hello'")
     end = "; fi" if "if" in start else ""

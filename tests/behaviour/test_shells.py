@@ -100,7 +100,7 @@ def test_set_e_acts_as_when_typed(shell):
     shell.run("set -eu", 10)
     assert shell.run("false && true", 10) == Result("", 1)
     assert shell.run("echo $?", 10) == Result("1\n", 0)
-    assert shell.run("(exit 5); echo never", 10).exit_code == 5
+    assert shell.run("sh -c 'exit 5'; echo never", 10).exit_code == 5
     assert shell.wait(10).code == 5
 
 

@@ -40,8 +40,15 @@ _zs_take() {
     [[ -t 9 ]] || _zs_mark S
   fi
   [[ $_zs_keys && ${_zs_keys//$'\036'} ]] && _zs_quote "${_zs_keys//$'\036'}" keys
-  _zs_then n "$_zs_next"
+  [[ $_zs_next == "$_zs_bound" && ! -o vi ]] || _zs_rebind
   [[ -o allexport ]] && _zs_unexport
+}
+
+# `bind` is slow, and one job's macro is nearly always the last one's.
+_zs_rebind() {
+  _zs_bound=unknown
+  _zs_then n "$_zs_next"
+  [[ -o vi ]] || _zs_bound=$_zs_next
 }
 
 # After `set -a`, our variables would reach every program, and mislead the prompts of a child shell.
@@ -50,6 +57,7 @@ _zs_unexport() { export -n "${!_zs@}" HISTIGNORE histchars; }
 # After Ctrl-C in _zs_take the macro goes on, and the key n must not type its old text again.
 _zs_disarm() {
   local _zs_map
+  _zs_bound=unknown
   for _zs_map in emacs vi-insert vi-command; do builtin bind -m "$_zs_map" '"\C-x\C-]n": ""'; done
   _zs_armed=
 }
@@ -152,10 +160,9 @@ _zs_quote() {
 }
 
 # Turns off the history, its expansion and the pagers.
-# A plain assignment to a read-only variable would end all our functions, so those are in eval.
 _zs_lend() {
   _zs_ignore=${HISTIGNORE-} _zs_chars=${histchars-'!^#'}
-  command eval "HISTIGNORE='**?' histchars=" || command eval histchars=
+  declare -g HISTIGNORE='**?' histchars= || _zs_set HISTIGNORE '**?' histchars ''
   # bash-preexec would give its hooks the person's last command again, from the history.
   [[ ${__bp_inside_preexec-} ]] && __bp_inside_preexec=1
   [[ @ANY_PAGER@ ]] && _zs_save_pagers
@@ -176,7 +183,7 @@ _zs_save_pagers() {
 _zs_restore() {
   [[ ${__bp_inside_preexec-} ]] && __bp_inside_preexec=0
   [[ ! $_zs_pagers && "${HISTIGNORE-} ${histchars-} ${PAGER-} ${GIT_PAGER-}" == '**?  cat cat' ]] &&
-    command eval 'histchars=$_zs_chars HISTIGNORE=$_zs_ignore' &&
+    declare -g histchars="$_zs_chars" HISTIGNORE="$_zs_ignore" &&
     unset PAGER GIT_PAGER ZMXSESSION_JOB || _zs_restore_each
 }
 
@@ -195,7 +202,10 @@ _zs_restore_each() {
 }
 
 _zs_is_writable() { local "$1"; } 2>/dev/null
-_zs_set() { command eval "$1=\$2"; }
+
+# Takes names and values. A plain assignment to a read-only variable would end all our functions.
+# `declare -g` does not, and is faster than this, but came with bash 4.2.
+_zs_set() { while (($#)); do command eval "$1=\$2"; shift 2; done; }
 
 _zs_end() {
   _zs_mark "$1" "$2"
@@ -277,7 +287,7 @@ _zs_erase() { :; }
 
 _zs_job= _zs_last= _zs_draft= _zs_kept= _zs_blank= _zs_ended= _zs_intact= _zs_old= _zs_yank=
 _zs_shell=@SHELL@ _zs_list= _zs=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
-_zs_armed=1 _zs_reading= _zs_chars='!^#' _zs_ignore= _zs_pagers=('')
+_zs_armed=1 _zs_bound=unknown _zs_reading= _zs_chars='!^#' _zs_ignore= _zs_pagers=('')
 # A command is tried between these. They are two levels deep, so that no stray `}` can close them.
 _zs_open='\return 7; { until ' _zs_close=$'\ndo :; done; }'
 _zs_doubtful='\eval "$_zs_command" && _zs_mend 0 || _zs_mend $?'

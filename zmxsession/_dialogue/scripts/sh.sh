@@ -17,6 +17,8 @@ _zs_take() {
   # After `set -a`, our variables would reach every program.
   case $- in *a*) \local - && \set +a ;; esac
   _zs_code=$1 _zs_id= _zs_flags=
+  # If a pager has become read-only, this line would be dropped. The next knock gets through.
+  \command eval "$_zs_pagers _zs_return 0" || { _zs_list_pagers; \return 1; }
   _zs_mark L
   while IFS= \read -r _zs_piece; do
     case $_zs_piece in *'#7770:'*) ;; *) \return 1 ;; esac
@@ -43,15 +45,17 @@ _zs_take() {
   \return 1
 }
 
+# Leaves out those that are read-only, since an assignment to one would drop the line.
+_zs_list_pagers() {
+  _zs_pagers=
+  for _zs_name in @PAGERS@ @OWN_PAGERS@; do
+    ! \command eval "$_zs_name=cat _zs_return 0" || _zs_pagers="$_zs_pagers $_zs_name=cat"
+  done
+}
+
 # A job is run by an alias, since in a function it could not set the shell's arguments.
 _zs_alias() {
-  \set --
-  # An assignment to a read-only variable would drop the line.
-  for _zs_name in @PAGERS@ @OWN_PAGERS@; do
-    \command eval "$_zs_name=cat _zs_return 0" && \set -- "${1-} $_zs_name=cat"
-  done
-  \unset _zs_name
-  \set -- "${1-}"' ZMXSESSION_JOB=$_zs_job \command eval "$_zs_command"'
+  \set -- "$_zs_pagers"' ZMXSESSION_JOB=$_zs_job \command eval "$_zs_command"'
   \alias _zs="{ _zs_take; } 8>&1 9>&2 2>/dev/null &&$1; { _zs_end && \\:; } 9>&2 2>/dev/null"
   # After `stty raw`, Ctrl-U does not erase the "i" that comes before it.
   \alias "i${_zs_erase}_zs=_zs"
@@ -91,9 +95,10 @@ _zs_erase=$(\printf '\25')
 \unalias _zs 2>/dev/null || \:
 _zs() {
   \set -- "$?"
-  _zs_alias 2>/dev/null
+  _zs_alias
   case $- in *e*) ;; *) \return "$1" ;; esac
 }
-_zs_end 9>&2 2>/dev/null
+_zs_list_pagers 2>/dev/null
+_zs_end 9>&2
 case $_zs_switches in *a*) \set -a ;; esac
 \unset x23 _zs_reader ZMXSESSION_JOB _zs_switches

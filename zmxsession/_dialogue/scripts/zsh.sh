@@ -8,18 +8,13 @@ _zs_mark() { builtin printf '\033]7770;1;%s;%s;%s;%s\a' "$1" "$_zs_shell" "$_zs_
 
 # Gives variables a value until the job ends. One that the job itself changes stays changed.
 _zs_lend() {
-  local name
+  local name back
   for name in $@[3,-1]; do
     [[ ${(tP)name} != *readonly* ]] || continue
-    _zs_undo+="[[ \${$name-} != ${(qq)2} || \${(t)$name} == *readonly* ]] || "
-    (($+parameters[$name])) && _zs_undo+="$name=${(qq)${(P)name}};" || _zs_undo+="unset $name;"
+    ((${(P)+name})) && back="$name=${(qq)${(P)name}}" || back="unset $name"
+    _zs_undo+=("[[ \${$name-} != ${(qq)2} ]] || $back")
     typeset $1 $name=$2
   done
-}
-
-_zs_restore() {
-  emulate -L zsh +o aliases
-  eval "$_zs_undo"
 }
 
 # Reads a job's pieces. What a person types meanwhile is kept in `_zs_keys`, to be replayed.
@@ -46,26 +41,19 @@ _zs_read() {
   return 1
 }
 
-# History expansion can be turned off only if histchars can be set.
-_zs_owns_histchars() { [[ ${(t)histchars} != *readonly* ]]; }
-
 # The command is two levels deep, so that no stray `}` can close what is around it.
 _zs_parses() {
   [[ $_zs_command != *$'\036'* ]] && eval "'return' '0'; { if $_zs_command"$'\nthen; fi; }'
 }
 
 _zs_put() {
-  emulate -L zsh -o extendedglob
+  emulate -L zsh
   # After a person's Ctrl-V, or r in vi mode, an earlier knock has gone into the draft.
   [[ $KEYMAP == vicmd && $RBUFFER == $'\036'* ]] && zle .undo
   LBUFFER=${LBUFFER%$'\036'}
   _zs_draft=$BUFFER _zs_point=$CURSOR POSTDISPLAY=
   # eval reports a command that is unfinished or malformed, where zsh would ask for more.
   (($1 == 0 && $#_zs_command <= 20000)) && BUFFER=$_zs_command || BUFFER='\eval "$_zs_command"'
-  # Only a file is parsed line by line, so that a line can use an alias from an earlier one.
-  if (($1 == 0)) && [[ $_zs_command == *$'\n'* && $'\n'$_zs_command == ${~_zs_aliasing} ]]; then
-    BUFFER='\source <(\printf "%s" "$_zs_command")'
-  fi
   _zs_lend -gx cat @PAGERS@ @SET_PAGERS@
   _zs_lend -gx $_zs_job ZMXSESSION_JOB
   # This is printed before any precmd hook runs. Without our mark, it would be part of the output.
@@ -82,7 +70,7 @@ _zs_precede() {
   emulate -L zsh +o aliases
   (($+functions[precmd])) || return 0
   functions[precmd]=$'_zs_ending && :\n'$functions[precmd]
-  _zs_undo+='[[ ${functions[precmd]-} != ?_zs_ending* ]] || functions[precmd]=${functions[precmd]#*:};'
+  _zs_undo+=('[[ $functions[precmd] != ?_zs_ending* ]] || functions[precmd]=${functions[precmd]#*:}')
 }
 
 _zs_ending() {
@@ -94,10 +82,11 @@ _zs_ending() {
 # Bound to Ctrl-^. It emulates nothing, since the options that it sets must outlast it.
 _zs_take() {
   if [[ $CONTEXT == start ]] && _zs_read; then
-    _zs_owns_histchars && _zs_parses && _zs_put 0 || _zs_put 1
+    # If histchars is read-only, only eval keeps history expansion away.
+    [[ ${(t)histchars} != *readonly* ]] && _zs_parses && _zs_put 0 || _zs_put 1
     _zs_options=(correct "${options[correct]}" interactivecomments "${options[interactivecomments]}")
     setopt nocorrect interactivecomments
-    ! _zs_owns_histchars || _zs_histchars=$histchars histchars=$'\036\036#'
+    [[ ${(t)histchars} == *readonly* ]] || _zs_histchars=$histchars histchars=$'\036\036#'
   elif [[ $CONTEXT == start ]]; then
     _zs_mark R
     _zs_replay
@@ -115,7 +104,7 @@ _zs_reset() {
   [[ -n ${_zs_options[*]} ]] || return 0
   options+=("${_zs_options[@]}")
   _zs_options=()
-  ! _zs_owns_histchars || histchars=$_zs_histchars
+  [[ ${(t)histchars} == *readonly* ]] || histchars=$_zs_histchars
 }
 
 # The line goes to a history list of its own, which zsh then drops.
@@ -136,9 +125,8 @@ _zs_prompt() {
 
 _zs_end() {
   _zs_reset
-  _zs_restore
   [[ -z $_zs_job ]] || _zs_ended=$_zs_job _zs_ended_with=$_zs_code
-  _zs_job= _zs_undo= _zs_command=
+  _zs_job= _zs_command=
   _zs_hook
   # After `emulate sh`, the function of zsh's that calls _zs_ready needs zsh's options back.
   [[ ! -o shglob ]] ||
@@ -160,10 +148,13 @@ _zs_ready() {
   _zs_replay
 } 2>/dev/null
 
-# Puts back what reading a start-up file again may have undone.
+# Puts back what was lent, and what reading a start-up file again may have undone.
 _zs_hook() {
-  emulate -L zsh
-  local map
+  emulate -L zsh +o aliases
+  local map undo
+  # Each has its own eval, which fails if the job has made the variable read-only.
+  for undo in $_zs_undo; eval $undo
+  _zs_undo=()
   precmd_functions=(_zs_prompt ${precmd_functions:#_zs_prompt})
   preexec_functions=(${preexec_functions:#_zs_begin} _zs_begin)
   zshaddhistory_functions=(${zshaddhistory_functions:#_zs_(history|once)} _zs_history)
@@ -173,11 +164,9 @@ _zs_hook() {
   _zs_widget=$widgets[zle-line-init]
 }
 
-typeset -g _zs_shell=@SHELL@ _zs_job= _zs_last= _zs_undo= _zs_draft= _zs_keys= _zs_piped=
+typeset -g _zs_shell=@SHELL@ _zs_job= _zs_last= _zs_draft= _zs_keys= _zs_piped=
 typeset -g _zs_ended= _zs_ended_with= _zs_widget=none
-typeset -ga _zs_options
-# A command that can define an alias, before the last line. A dot counts only as a command.
-typeset -g _zs_aliasing=$'*(alias|source|eval|([\n;&|(){]|then|do|else)[ \t]#.)[ \t]*\n*'
+typeset -ga _zs_options _zs_undo
 zmodload -F zsh/system b:sysread b:sysopen
 zmodload zsh/zleparameter
 [[ -n ${_zs_tty-} ]] || sysopen -rw -o cloexec -u _zs_tty "$TTY" || sysopen -rw -o cloexec -u _zs_tty /dev/tty
