@@ -74,6 +74,7 @@ def test_expect_misses_nothing_and_matches_nothing_twice(server, far, create, co
 def test_a_match_whose_reply_was_lost_is_found_again(server, create, monkeypatch):
     monkeypatch.setattr(call, "_LEAST_PATIENCE", 60)  # under load, a login takes over a second
     session = create(ECHO)
+    session.wait_for("ready")
     session.send("one two ")
     session.wait_for("two")
     server.stall(upward=False)
@@ -349,6 +350,7 @@ def test_a_before_that_is_gone_is_an_error(server, create):
 
 def test_ctrl_c_in_an_expect_consumes_nothing(create):
     session = create(ECHO)
+    session.wait_for("ready")
     with ctrl_c_once(lambda: any(each.sent for each in [*session._calls])):
         session.expect("word")
     session.send("word")
