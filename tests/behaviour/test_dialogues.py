@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import sys
+import textwrap
 import time
 
 import pytest
@@ -325,3 +326,16 @@ def test_ask_gives_the_reply_alone_in_pythons_editors(python_editor):
 def test_ask_ends_a_cell_magic(python_editor):
     repl, prompt = python_editor
     assert repl.ask("%%sh\necho a", prompt) == "a"
+
+
+def test_ask_learns_a_prompt_that_has_grown(zmx_session):
+    source = """
+        prompt = "> "
+        while line := input(prompt):
+            prompt = "db> " if line == "use" else prompt
+            print({"a": "{\\n1\\n}", "b": "{\\n2\\n}"}.get(line, line + "!\\n"), end="")
+    """
+    repl = zmx_session([sys.executable, "-ISc", textwrap.dedent(source)])
+    assert [repl.ask(text, "> ") for text in "ab"] == ["{\n1\n}", "{\n2\n}"]
+    repl.ask("use", "> ")
+    assert [repl.ask(text, "> ") for text in ("x", "x", "y\nz")] == ["x!", "x!", "y!\nz!"]

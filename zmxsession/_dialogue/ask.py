@@ -91,6 +91,7 @@ class Asker:
         with self._sender.file() as file, self._sender.turn(file, deadline) as turn:
             prompt = self._await_prompt(turn, until, deadline)
             self._replied = False
+            self._prompts.note_question(text)
             view = prompt.view
             lines = [_closed(text, view, until)] if _pastes(text, view) else text.split(b"\n")
             # A text that must be refused is refused here, before its first line has run.
@@ -307,7 +308,7 @@ def _closed(text: bytes, view: View, until: tuple[Pattern, ...]) -> bytes:
 
 
 def _is_busybox(view: View) -> bool:
-    return view.program in ("sh", "ash") and not (view.bracketed or view.quotes)
+    return view.program in ("sh", "ash") and view.shell and not (view.bracketed or view.quotes)
 
 
 def _is_plain_echo(echo: bytes, text: bytes, view: View) -> bool:

@@ -4,7 +4,7 @@ import re
 
 from .._output import escapes
 
-PASTE_ON, _PASTE_OFF = b"\x1b[?2004h", b"\x1b[?2004l"
+PASTE_ON, PASTE_OFF = b"\x1b[?2004h", b"\x1b[?2004l"
 _FISH_RUNS = re.compile(rb"\x1b\]133;C;cmdline_url=[^\a\x1b]*(\a|\x1b\\)")
 _ROW_MOVES = re.compile(rb"\n|\x1b\[(\d{0,5})([ABEF])")
 _UP = re.compile(rb"\x1b\[\d*[AF]")
@@ -48,7 +48,7 @@ def reply_start(output: bytes, typed: bytes, *, bracketed: bool = False) -> int 
     An editor that uses `bracketed` paste turns it off when it hands the line to the program, and
     on again for the next line. Most have finished drawing by then, but zsh and fish 4 have not.
     """
-    drawn, paste_off, rest = output.partition(_PASTE_OFF)
+    drawn, paste_off, rest = output.partition(PASTE_OFF)
     if not (bracketed and paste_off):
         return _below_line(output, typed)
     handed, rest = len(drawn + paste_off), rest.partition(PASTE_ON)[0]

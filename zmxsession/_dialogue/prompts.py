@@ -7,11 +7,11 @@ from .._input.ledger import Ledger
 from .._output import escapes
 from .._output.plain import Carry, decode
 from .._output.tape import Tape
-from .echo import PASTE_ON
+from .echo import PASTE_OFF, PASTE_ON
 from .view import View
 
 _END_MARK_REACH = 4096  # how far from the end of a reply the mark of zsh or fish can begin
-_END_MARK = r"[%#⏎¶] +\r[⏎¶]? \r"
+_END_MARK = r"[%#⏎¶] {7,}\r[⏎¶]? \r"
 _MARK_AND_ROW = re.compile(_END_MARK + r"[^\n]*\Z")
 MARK_AND_ROWS = re.compile(_END_MARK + r"[^\r]*\Z")  # with the upper rows of a prompt
 _LONGEST_PROMPT = 1024
@@ -25,6 +25,12 @@ class Prompts:
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
         self._seen: deque[tuple[tuple[str, ...], str]] = deque(maxlen=_PROMPTS_KEPT)  # with argv
+        # A row that had words before a known prompt. They are output, or the prompt has grown.
+        self._doubtful: tuple[tuple[str, ...], str] | None = None
+        self._question, self._is_repeated = b"", False
+
+    def note_question(self, text: bytes) -> None:
+        self._question, self._is_repeated = text, text == self._question
 
     def text_of(self, view: View, ledger: Ledger) -> str:
         """Output with no final line feed shares the prompt's row. Earlier prompts part the two."""
@@ -40,6 +46,8 @@ class Prompts:
             ends = [row[-size:] for size in range(1, len(row))]
             known = filter(ledger.knows_prompt, ends)
             text = next(filter(self._has_begun_a_line, known), row)
+        has_words = re.search(r"\w", row.removesuffix(text))
+        self._doubtful = (view.argv, row) if has_words else None
         if text and (view.argv, text) not in self._seen:
             self._seen.append((view.argv, text))
         return text
@@ -53,9 +61,13 @@ class Prompts:
         if bracketed:  # most editors turn that mode on just before they draw their prompt
             output = self._tape.recent(offsets.stop, min(len(offsets), _END_MARK_REACH))
             _, paste_on, drawn = output.rpartition(PASTE_ON)
-            shown = decode(drawn, Carry())[0] if paste_on else ""
+            # zsh turns it on after its prompt, so that of the last prompt can follow our text.
+            shown = decode(drawn, Carry())[0] if paste_on and PASTE_OFF not in drawn else ""
             if shown.strip() and ("\n" not in shown or _last_line(drawn) == prompt):
                 return text.removesuffix(shown)
+        if (grown := self._doubtful) and not self._is_repeated and text.endswith("\n" + grown[1]):
+            self._seen.append(grown)  # the reply to another question ends in the same row
+            prompt = grown[1]
         if not prompt or not text.endswith(prompt):
             return text
         return without_end_mark(text.removesuffix(prompt), MARK_AND_ROWS)
