@@ -66,6 +66,16 @@ def test_text_from_the_middle_of_a_run_keeps_clear_of_a_pinned_bar(start, region
     assert lines == [f"log {n}" for n in range(2901, 3000)]
 
 
+def test_a_resize_ends_the_region_that_an_editor_has_left(start):
+    session = start(PRINTS, size=(5, 40))
+    printed(session, "\r\n" * 20 + "\x1b[1;5r\x1b[5H")
+    session.resize(20, 40)
+    printed(session, "\x1b[12H")
+    position = session.position
+    printed(session, "\r\none\r\ntwo\r\n" * 9)
+    assert session.transcript(position) == "\none\ntwo\n" * 9 + "<done>"
+
+
 def test_a_bad_position_creates_no_session(zmx):
     with pytest.raises(InvalidArgument):
         Session.open("a", ["cat"], since="5")

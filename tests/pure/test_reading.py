@@ -65,7 +65,7 @@ def test_output_may_start_on_the_alternate_screen():
     ],
 )
 def test_output_may_start_anywhere_on_the_screen(output, text):
-    assert read(output, earlier=b"1\r\n2\r\n3\r\nBuilding: ") == text
+    assert read(output, earlier=[b"1\r\n2\r\n3\r\nBuilding: "]) == text
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -120,6 +120,11 @@ def test_lines_between_two_that_change_are_not_doubled():
     lines = read(HIDE, *frames).splitlines()
     assert [line for line in lines if line.isdigit()] == numbers(30).split()
     assert lines[-3:] == ["took 5s", "----", ">"]
+
+
+def test_a_command_that_ran_before_and_after_top_is_there_twice():
+    run, top = "$ make\n" + "ok\n" * 30, "top\nload\ntasks\nmemory\nswap\n"
+    assert read(run, HIDE, CLEAR, top, run, "$") == run + top + run + "$"
 
 
 def test_a_redraw_may_say_something_again():

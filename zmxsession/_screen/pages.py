@@ -6,9 +6,8 @@ repeat the rest with a few lines changed. Other repeats stay: the same command m
 """
 
 import bisect
-from collections import Counter
 
-_RUN = 3  # so many lines in a row are not the same by chance
+_MOST_CHANGED = 4  # lines in a row, in a page that still counts as drawn again
 
 
 class Pages:
@@ -51,7 +50,7 @@ class Pages:
                 shared = _repeated_start(previous, page)
                 kept = _without_repeated_end(last, page[shared:], self._rows)
                 moved, last = last.count("\n", len(kept)), kept
-                new = _without_repeated_runs(page[shared:], previous[shared:], moved)
+                new = _without_unchanged(page, shared, previous, moved)
             self._done.append(last)
         if new:
             self._done.append(new)
@@ -82,16 +81,16 @@ def _without_repeated_end(text: str, following: str, rows: int) -> str:
     return text
 
 
-def _without_repeated_runs(text: str, previous: str, spared: int) -> str:
-    """A text, less the runs of lines that `previous` has too. Its last `spared` lines stay."""
+def _without_unchanged(page: str, start: int, previous: str, spared: int) -> str:
+    """A page from `start` on, less the lines that stand where they stood in the previous one.
 
-    def runs(lines: list[str]) -> list[tuple[str, ...]]:
-        return [tuple(lines[at : at + _RUN]) for at in range(len(lines) - _RUN + 1)]
-
-    lines = text.split("\n")
-    unmatched, repeated = Counter(runs(previous.split("\n"))), set[int]()
-    for at, run in enumerate(runs(lines[: len(lines) - spared - text.endswith("\n")])):
-        if unmatched[run]:
-            unmatched[run] -= 1
-            repeated.update(range(at, at + _RUN))
-    return "\n".join(line for at, line in enumerate(lines) if at not in repeated)
+    Its last `spared` lines stay. So does all that follows a stretch of different lines, where the
+    redraw may have ended.
+    """
+    lines, first = page.split("\n"), page.count("\n", 0, start)
+    unchanged, last = set(), first - 1
+    compared = lines[: len(lines) - max(spared + page.endswith("\n"), 1)]
+    for at, (line, old) in enumerate(zip(compared, previous.split("\n"), strict=False)):
+        if at >= first and line and line == old and at - last <= _MOST_CHANGED + 1:
+            unchanged.add(last := at)
+    return "\n".join(line for at, line in enumerate(lines[first:], first) if at not in unchanged)

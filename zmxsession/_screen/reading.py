@@ -25,8 +25,8 @@ _UNLIMITED = 1 << 30  # rows of scrollback
 _HOME = rb"\[[01]?(?:;[01]?)?[Hf]"
 _DRAWS_NOTHING = rb"\x1b\[(?:[0-;]{0,20}m|\?(?:25|2026)[hl])"
 _WIPE = re.compile(rb"\x1b(?:%s(?:%s){0,3}\x1b\[[02]?J|\[\??[123]J|c)" % (_HOME, _DRAWS_NOTHING))
-# A change of the rows that scroll, or the erasing that grep and gcc add to each change of colour.
-_NEEDS_A_LOOK = re.compile(rb"(\x1b\[(?:[0-9;]{0,9}r|K(?<=m\x1b\[K)))")
+# A change of screen or of the rows that scroll, or the erasing that grep adds to each colour.
+_NEEDS_A_LOOK = re.compile(rb"(\x1b\[(?:\?(?:47|104[79])[hl]|[0-9;]{0,9}r|K(?<=m\x1b\[K)))")
 _UNSPLIT = re.compile(_WIPE.pattern + b"|" + _NEEDS_A_LOOK.pattern)
 _LONGEST_UNSPLIT = 80
 _RESET, _ERASE_SCROLLBACK, _ERASE_ALL = b"\x1bc", b"\x1b[3J", b"\x1b[H\x1b[2J\x1b[3J"
@@ -46,13 +46,13 @@ def as_read(
     pieces: Iterable[bytes | Size],
     *,
     alternate: bool = False,
-    earlier: bytes = b"",
+    earlier: Iterable[bytes | Size] = (),
 ) -> str:
     """The text of some output, without what was drawn on the alternate screen.
 
     `size` is the terminal's rows and columns at the start, and `alternate` says whether it was
     showing the alternate screen. `pieces` are the output, split anywhere, and changes of size.
-    `earlier` output gives no text, but places the cursor, which a program counts on as it redraws.
+    `earlier` pieces give no text, but place the cursor, which a program counts on as it redraws.
     No line ends in a blank, and the text ends in a line feed if the cursor left its last line.
     """
     batches = _batches(pieces)
@@ -109,18 +109,27 @@ def _trimmed(text: str) -> str:
 class _Reading:
     """An emulator, and the text that has been taken from it."""
 
-    def __init__(self, size: Size, alternate: bool, earlier: bytes) -> None:
+    def __init__(self, size: Size, alternate: bool, earlier: Iterable[bytes | Size]) -> None:
         self._emulator = Emulator(size, scrollback=_UNLIMITED)
         self._pages = Pages()
         self._blanks = 0  # at the end of what was taken, which count if their line goes on
         self._unwritten = ""  # how the screen reads up to where the output starts
         if alternate:
             self._emulator.feed(_ENTER_ALTERNATE)
-        elif earlier:
-            self._emulator.feed(earlier + CANCEL)
-            row, column = self._emulator.cursor
-            self._emulator.feed(_ERASE_ALL + b"\x1b[%d;%dH" % (row + 1, column + 1))
-            self._unwritten = "\n" * row + " " * column
+        else:
+            self._run_up(earlier)
+
+    def _run_up(self, earlier: Iterable[bytes | Size]) -> None:
+        """Leave the emulator as these pieces do, but blank."""
+        emulator = self._emulator
+        for piece in earlier:
+            if isinstance(piece, bytes):
+                emulator.feed(piece)
+            else:
+                emulator.resize(piece)
+        row, column = emulator.cursor
+        emulator.feed(CANCEL + _ERASE_ALL + b"\x1b[%d;%dH" % (row + 1, column + 1))
+        self._unwritten = "\n" * row + " " * column
 
     def resize(self, size: Size) -> None:
         self._emulator.resize(size)
@@ -148,7 +157,7 @@ class _Reading:
         row = emulator.scrollback_rows + emulator.cursor[0]
         if emulator.alternate or not emulator.between_sequences or emulator.text_from(row):
             return False
-        if emulator.scrolling_rows.start or (text := _ordinary(lines)) is None:
+        if self._has_header() or (text := _ordinary(lines)) is None:
             return False
         self._take_all()
         emulator.feed(_ERASE_ALL)
@@ -175,7 +184,7 @@ class _Reading:
 
     def _feed(self, data: bytes) -> None:
         emulator = self._emulator
-        has_header = emulator.scrolling_rows.start
+        has_header = self._has_header()
         for part in filter(None, _NEEDS_A_LOOK.split(data)):
             if part == _ERASE_RIGHT and emulator.wrap_pending:
                 continue  # it would take the row's last character too
@@ -183,23 +192,24 @@ class _Reading:
                 self._feed_below_header(part)
             else:
                 self._feed_quickly(part)
-            if part.endswith(b"r"):
-                has_header = emulator.scrolling_rows.start
+            if part.endswith((b"h", b"l", b"r")):
+                has_header = self._has_header()
+
+    def _has_header(self) -> bool:
+        return not self._emulator.alternate and self._emulator.scrolling_rows.start > 0
 
     def _feed_below_header(self, data: bytes) -> None:
         """Rows that scroll away under pinned ones reach no scrollback, so each is read first."""
         emulator = self._emulator
         region, columns = emulator.scrolling_rows, emulator.size[1]
-        if emulator.between_sequences and not emulator.alternate:
+        if emulator.between_sequences:
             self._take_scrollback()
         # So little text wraps at most once, and then ends to the left of where it began.
         steps = rb"%s|[\0-\x1f]|[^\0-\x1f]{1,%d}" % (escapes.SEQUENCE.pattern, columns // 2 or 1)
         for step in re.findall(steps, data):
             (row, column), top = emulator.cursor, emulator.scrollback_rows + region.start
             may_wrap = step[0] >= 0x20 and column + len(step) >= columns
-            may_scroll = (
-                (may_wrap or step == b"\n") and row == region[-1] and not emulator.alternate
-            )
+            may_scroll = (may_wrap or step == b"\n") and row == region[-1]
             leaving = self._text_above(top + 1, top) if may_scroll else ""
             emulator.feed(step)
             if step == b"\n" or emulator.cursor[1] < column:

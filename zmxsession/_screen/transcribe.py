@@ -1,6 +1,7 @@
 """`Session.transcript`: a stretch of the tape, as a person read it."""
 
 import codecs
+import contextlib
 import itertools
 from collections.abc import Iterator
 
@@ -35,19 +36,28 @@ def transcribe(tape: Tape, since: int, until: int | None, size: Size, deadline: 
     if stop < since:
         raise InvalidArgument("`until` is before `since`, or is a position of another session")
     first = tape.transcript.find(since)
-    alternate, earlier, begun = False, b"", b""
+    alternate, begun, run_up = False, b"", 0
     if first and first.start <= since:
         size, alternate = replay.size_at(first, since), replay.starts_on_alternate(first, since)
-        earlier = replay.region_at(first, since)
     try:
         if since != tape.transcript.first:
             offset = tape.offset_of(since, deadline)
             begun = _begun_before(tape, offset)
-            earlier += tape.before(offset, _RUN_UP)[0]
+            run_up = len(tape.before(offset, _RUN_UP)[0])
+        earlier = _earlier(tape, since - run_up, since, deadline)
         pieces = itertools.chain([begun], _pieces(tape, since, min(stop, present), deadline))
         return as_read(size, pieces, alternate=alternate, earlier=earlier)
     finally:
         tape.transcript.release()
+
+
+def _earlier(tape: Tape, start: int, stop: int, deadline: Deadline) -> Iterator[bytes | Size]:
+    """The pieces between two positions, after those that set the terminal up for them."""
+    if (segment := tape.transcript.find(start)) and segment.start <= start:
+        yield replay.size_at(segment, start)
+        yield replay.region_at(segment, start)
+    with contextlib.suppress(OutputLost):  # it has only just passed `keep`
+        yield from _pieces(tape, start, stop, deadline)
 
 
 def _begun_before(tape: Tape, offset: int) -> bytes:
