@@ -34,6 +34,11 @@ def skip_if_drafts_are_waited_for(argv):
         pytest.skip("fish 3.4 cannot put a draft back")
 
 
+def skip_without_bracketed_paste(argv):
+    if is_before(argv, "bash", 5, 1):
+        pytest.skip("bash before 5.1 may not show where its prompt begins")
+
+
 def each(*kinds):
     """Runs a test with `argv` for each installed shell of these kinds, or of all."""
     cases = [

@@ -253,6 +253,7 @@ def test_ask_tells_a_reply_from_the_prompt_on_its_row(zmx_session, connect, argv
 @shells.each(*shells.POSIX)
 @pytest.mark.one_dialect
 def test_ask_keeps_a_reply_that_moves_the_cursor_up(zmx_session, argv):
+    shells.skip_without_bracketed_paste(argv)
     session = prompting(zmx_session, argv, "Z> ")
     assert session.ask(r"printf 'abc\033[A\n'", until="Z> ") == "abc"
 
@@ -266,6 +267,7 @@ def test_ask_does_not_take_a_progress_report_for_the_mark_of_zsh(zmx_session):
 @shells.each(*shells.EDITING)
 @pytest.mark.one_dialect
 def test_ask_leaves_out_a_prompt_of_two_rows(zmx_session, argv):
+    shells.skip_without_bracketed_paste(argv)
     session = prompting(zmx_session, argv, "top\nZ> ")
     assert [session.ask(text, until="> ") for text in ("echo a", "printf b")] == ["a", "b"]
 
@@ -273,6 +275,7 @@ def test_ask_leaves_out_a_prompt_of_two_rows(zmx_session, argv):
 @shells.each()
 @pytest.mark.one_dialect
 def test_ask_leaves_out_a_prompt_that_fills_its_row(zmx_session, argv):
+    shells.skip_without_bracketed_paste(argv)
     session = prompting(zmx_session, argv, "long-prompt> ", size=(24, 13))
     for text, reply in (("echo a", "a"), ("", ""), ("printf a\nprintf b\n", "ab")):
         assert session.ask(text, until="> ") == reply

@@ -222,17 +222,17 @@ def test_screen_events_tell_growth_from_rewriting(start):
 
 
 def test_screen_events_tell_of_repeated_output_when_the_scrollback_is_full(start):
-    run = "".join(f"test_{n} PASSED\r\n" for n in range(500))
-    source = f"for n in [40, *[1] * 9]: read(1); print({run!r} * n, end='', flush=True)"
+    run = "".join(f"test_{n} PASSED\r\n" for n in range(100))
+    source = f"for n in [200, *[1] * 20]: read(1); print({run!r} * n, end='', flush=True)"
     session = start(raw(source))
-    position = session.position + len(run) * 40
+    position = session.position + len(run) * 200
     session.send("x")
     eventually(lambda: session.position == position)
     events = session.events(ScreenAppended, ScreenReset, since=position, timeout=10)
     assert isinstance(next(events), ScreenReset)
-    for _ in range(5):
+    for _ in range(15):
         session.send("x")
         gained = ""
-        while not gained.endswith("test_499 PASSED"):
+        while not gained.endswith("test_99 PASSED"):
             gained += next(events).text
         assert gained.split() == run.split()

@@ -67,12 +67,14 @@ def _appended(old: str, new: str, line_feeds: int) -> str | None:
     """What history gained, or None if it was rewritten. Full scrollback also loses its top.
 
     Text that repeats itself fits in many places, so the `line_feeds` that were printed choose one.
+    A fit that explains few of them is by chance: the true one has scrolled away.
     """
     top, tops, at = new[:_ANCHOR], [0], 0
     while len(top) == _ANCHOR and (at := old.find(top, at + 1)) > 0:
         tops.append(at)
     likeliest = len(old) - len(new.rsplit("\n", line_feeds)[0])
     for at in (*heapq.nsmallest(_FITS_TRIED, tops, key=lambda at: abs(at - likeliest)), 0):
-        if new.startswith(old[at:]):
-            return new[len(old) - at :]
+        gained = new[len(old) - at :]
+        if new.startswith(old[at:]) and (at == 0 or 2 * gained.count("\n") >= line_feeds):
+            return gained
     return None
