@@ -14,6 +14,8 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
+# `kill` needs this. A child's finalizer that struck in the middle of its import would fail.
+import psutil  # noqa: F401
 from pexpect import EOF, TIMEOUT, ExceptionPexpect
 from pexpect.spawnbase import SpawnBase
 from pexpect.utils import split_command_line, which

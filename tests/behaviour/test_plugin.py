@@ -90,6 +90,10 @@ def test_the_plugin_loads_nothing_else():
     assert added == {"zmxsession", "zmxsession.pytest_plugin"}
 
 
+def test_a_spawns_finalizer_finds_psutil_whole():
+    assert "psutil" in modules_after("from zmxsession import spawn")
+
+
 def test_slow_imports_wait_until_they_are_needed():
     slow = {"psutil", "pexpect", "pyghostty", "subprocess", "asyncio"}
     assert not slow & modules_after("import zmxsession._cli; from zmxsession import Session")
