@@ -488,6 +488,15 @@ def test_a_job_that_ctrl_c_overtakes_does_not_get_the_next_commands_code(shell, 
     assert job.wait(10).exit_code != 0 or (tmp_path / "A").exists()
 
 
+@shells.each("zsh")
+def test_a_job_that_ctrl_c_overtakes_as_it_begins_is_no_success(shell, tmp_path):
+    strike = "[[ $1 != S || -e struck ]] || { : >struck; kill -INT $$; :; }"
+    shell.run(f"functions -c _zs_mark real; _zs_mark() {{ real $@; {strike} }}", 10)
+    assert shell.run("touch A", 10).exit_code == 130
+    assert not (tmp_path / "A").exists()
+    assert shell.run("echo next", 10) == Result("next\n", 0)
+
+
 DIES_WHILE_TYPING = """
 from zmxsession._input.turn import Turn
 write, writes = Turn.write, iter(range(int(sys.argv[2])))

@@ -164,7 +164,8 @@ def test_a_person_and_two_dying_callers(argv, zmx_session, person, script, meanw
     for name, code, exit_code, output, began, ended in returned:
         printed = "".join(re.findall("[D-Z]", re.sub(r"\^.|.*SIGINT.*", "", output)))
         if any(began - 1 < when < ended + 1 for when in typist.interrupts) and exit_code != code:
-            assert exit_code in (1, 130)
+            keeps_last_code = shells.kind(argv) in ("zsh", "fish") and ran[name]
+            assert exit_code in (1, 130) or (exit_code == 0 and keeps_last_code)
             assert printed in name
         else:
             assert (printed, exit_code, ran[f"{name}."]) == (name, code, 1), output

@@ -111,10 +111,15 @@ _zs_reset() {
 _zs_history() { [[ -z $_zs_job ]] || fc -p; } 2>/dev/null
 
 _zs_begin() {
-  _zs_reset
-  # After `set -a`, our variables would reach every program.
-  [[ ! -o allexport ]] || typeset -g +x -m '_zs*' histchars
-  _zs_mark S
+  {
+    _zs_reset
+    # After `set -a`, our variables would reach every program.
+    [[ ! -o allexport ]] || typeset -g +x -m '_zs*' histchars
+    _zs_mark S
+  } always {
+    # Ctrl-C in a hook drops the command, but leaves $? as it was.
+    ((TRY_BLOCK_INTERRUPT < 1)) || _zs_mark P 130
+  }
 } 2>/dev/null
 
 _zs_prompt() {
@@ -152,8 +157,9 @@ _zs_ready() {
 _zs_hook() {
   emulate -L zsh +o aliases
   local map undo
+  # The latest comes first, since Ctrl-C may have left an earlier job's loans behind.
   # Each has its own eval, which fails if the job has made the variable read-only.
-  for undo in $_zs_undo; eval $undo
+  for undo in ${(Oa)_zs_undo}; eval $undo
   _zs_undo=()
   precmd_functions=(_zs_prompt ${precmd_functions:#_zs_prompt})
   preexec_functions=(${preexec_functions:#_zs_begin} _zs_begin)
