@@ -488,6 +488,20 @@ def test_a_job_that_ctrl_c_overtakes_does_not_get_the_next_commands_code(shell, 
     assert job.wait(10).exit_code != 0 or (tmp_path / "A").exists()
 
 
+@shells.each("bash")
+def test_a_job_that_ctrl_c_leaves_on_the_line_is_knocked_at_again(shell, argv, tmp_path):
+    if shells.is_before(argv, "bash", 5, 1):
+        pytest.skip("its editor handles Ctrl-C in another way")
+    # As when readline drops the macro for Ctrl-C, and bash acts on the signal only at the next key.
+    put_off = (
+        'eval "real$(declare -f _zs_take)"; _zs_take() { [[ $_zs_job ]] && kill -INT $$; '
+        "real_zs_take; _zs_then n ''; printf ^C >&0; }"
+    )
+    shell.run(put_off, 10)
+    assert shell.run("touch A", 20).exit_code == 130
+    assert not (tmp_path / "A").exists()
+
+
 @shells.each("zsh")
 def test_a_job_that_ctrl_c_overtakes_as_it_begins_is_no_success(shell, tmp_path):
     strike = "[[ $1 != S || -e struck ]] || { : >struck; kill -INT $$; :; }"

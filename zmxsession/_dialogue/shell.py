@@ -44,6 +44,7 @@ QUIET = 0.05  # of silence, before asking whether a job's shell has been replace
 _UNANSWERED = 2  # knocks at one prompt, after which there are no more
 _LEAVES = re.compile(rb"(^|[;\n]|&&)\s*(exec +[^\s<>\d].*|exit( +\d+)?|logout)\s*\Z")
 _TAIL = 1000  # bytes at the end of the output or of a command that are looked at
+_INTERRUPT_REACH = 128 << 10  # bytes in which bash draws the longest job again behind a ^C
 _QUESTION = re.compile(r"[:?] *$")
 _KNOCKED_BY_PIECES = ("bash", "oldbash", "zsh")
 
@@ -108,8 +109,30 @@ class Shell:
         if self.reader.wait_for_output(offset, deadline.within(QUIET)):
             return
         with contextlib.suppress(SessionExited):
+            self._deliver_interrupt(job, deadline)
             self._await_next_shell(job, offset, deadline)
         self.reader.wait_for_output(offset, deadline)
+
+    def _deliver_interrupt(self, job: JobRecord, deadline: Deadline) -> None:
+        """bash can put off a Ctrl-C that meets a job on its line, and leave the job there.
+
+        A person's next keys would then join it. A knock makes bash act on the Ctrl-C.
+        """
+        state, end = self.marks.state(), self._tape.end
+        if (
+            state.job is not job
+            or job.start is not None
+            or state.kind != "bash"
+            or deadline.expired
+        ):
+            return
+        if b"^C" in self._tape.recent(end, _INTERRUPT_REACH).rpartition(job.id.encode())[2]:
+            with self._dialogue.file() as file, self._dialogue.hold(file, deadline):
+                view = self.front.look(deadline.at_least(ANSWER))
+                is_editing = view.quotes and view.watching is not False and not view.pending
+                if is_editing and self._tape.end == end and not self._is_covered(state, view):
+                    _log.debug("job %s was left on the line by Ctrl-C", job.id)
+                    self._input.type(pieces.knock(state.kind), deadline)
 
     def _await_next_shell(self, job: JobRecord, offset: int, deadline: Deadline) -> None:
         """A job whose shell has left gets its end from the next one, once that is set up."""
