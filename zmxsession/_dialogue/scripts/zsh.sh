@@ -111,6 +111,8 @@ _zs_reset() {
 _zs_history() { [[ -z $_zs_job ]] || fc -p; } 2>/dev/null
 
 _zs_begin() {
+  # A trace of what follows the mark would be output. zsh turns it on again as we return.
+  set +x
   {
     _zs_reset
     # After `set -a`, our variables would reach every program.
