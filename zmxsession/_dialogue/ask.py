@@ -10,7 +10,7 @@ import re
 import attrs
 
 from .._deadline import Deadline
-from .._errors import InputRefused, OutputLost, WaitTimeout
+from .._errors import InputRefused, OutputLost
 from .._host.device import Device
 from .._input.sender import Sender
 from .._input.turn import Turn
@@ -167,7 +167,7 @@ class Asker:
         else:
             turn.type_draft(data)
             offset = self._await_drawing(turn, text, start, view, deadline)
-            if len(text) >= _ONE_PIECE and self._was_cut(text, start, view, deadline):
+            if len(text) >= _ONE_PIECE and self._was_cut(turn, text, start, view, deadline):
                 raise InputRefused(f"the line is too long for the editor of {view.name}: use run()")
             echo, _ = self._tape.read(start, len(text) + _ZSH_EXTRA + 1)
             prompt.echoes_plainly = _is_plain_echo(echo or b"", text, view)
@@ -216,15 +216,13 @@ class Asker:
         reader.sync(deadline.at_least(_DAEMON_WAIT))
         return reader.output.end
 
-    def _was_cut(self, text: bytes, offset: int, view: View, deadline: Deadline) -> bool:
+    def _was_cut(
+        self, turn: Turn, text: bytes, offset: int, view: View, deadline: Deadline
+    ) -> bool:
         """Whether a shell draws less than the text. busybox drops what does not fit."""
         if not view.shell or view.bracketed or view.quotes or view.canonical:
             return False
-        for _ in deadline.polls():
-            if not self._device.unread():
-                break
-        else:
-            raise WaitTimeout(f"the program did not read its input in {deadline}")
+        turn.drain()
         self._device.await_sleep(deadline)
         self._reader.sync(deadline.at_least(_DAEMON_WAIT))
         drawn, _ = self._tape.read(offset, LIMIT)
