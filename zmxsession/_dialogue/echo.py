@@ -3,8 +3,8 @@
 import re
 
 from .._output import escapes
+from .._output.escapes import PASTE_OFF, PASTE_ON
 
-PASTE_ON, PASTE_OFF = b"\x1b[?2004h", b"\x1b[?2004l"
 _FISH_RUNS = re.compile(rb"\x1b\]133;C;cmdline_url=[^\a\x1b]*(\a|\x1b\\)")
 _ROW_MOVES = re.compile(rb"\n|\x1b\[(\d{0,5})([ABEF])")
 _UP = re.compile(rb"\x1b\[\d*[AF]")

@@ -8,6 +8,7 @@ from .._deadline import TIMEOUT, Deadline
 from .._errors import OutputLost, SessionExited, WaitTimeout, ZmxError
 from .._host.lock import Lock
 from .._output import matching
+from .._output.escapes import PASTE_ON
 from .._output.held import SHOWN
 from .._output.matching import Pattern, Patterns
 from .._output.stream import Stream
@@ -22,7 +23,6 @@ OUTPUT_LIMIT = 64 << 20
 
 _READ = 1 << 20
 _RECORDER_WAIT = 1.0  # for it to store the last change of size
-_PROMPT_BEGINS = b"\x1b[?2004h"  # line editors ask for bracketed paste before they draw it
 
 
 class Job:
@@ -183,7 +183,7 @@ class Job:
     def _result(self, printed: bytes, code: int) -> Result:
         self._check_whole()
         if "l" in self._record.flags:  # the next prompt came before the mark
-            at = printed.rfind(_PROMPT_BEGINS)
+            at = printed.rfind(PASTE_ON)  # which line editors print before the prompt
             printed = printed[: at if at >= 0 else printed.rfind(b"\n", 0, -1) + 1]
         output = plain(printed, self._escapes).decode(errors="replace")
         if b"\x1b" in printed or b"\b" in printed or "\r" in output:

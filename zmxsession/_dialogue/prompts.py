@@ -5,9 +5,9 @@ from collections import deque
 
 from .._input.ledger import Ledger
 from .._output import escapes
+from .._output.escapes import PASTE_OFF, PASTE_ON
 from .._output.plain import Carry, decode
 from .._output.tape import Tape
-from .echo import PASTE_OFF, PASTE_ON
 from .view import View
 
 _END_MARK_REACH = 4096  # how far from the end of a reply the mark of zsh or fish can begin

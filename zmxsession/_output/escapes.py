@@ -8,6 +8,7 @@ _BODY = rb"\[[ -?]*[@-~]?|\][^\a\x18\x1a\x1b]*\a?|[PX^_][^\x18\x1a\x1b]*|[ -/]*[
 _COLOUR = rb"\[[0-;]*+m"  # most sequences are these, so they are tried first
 _MOVE = rb"(?:\[(?:[0-9]{0,3}(?:;[0-9]{0,3})?[A-H`bdf]|u)|8)"
 _LONGEST_MOVE = len("\x1b[999;999H")
+PASTE_ON, PASTE_OFF = b"\x1b[?2004h", b"\x1b[?2004l"  # bracketed paste
 LONE_CR = re.compile(rb"\r(?!\n)")
 MOVE = re.compile(f"\x1b({_MOVE.decode()})")  # of the cursor, or a repeat of the last character
 SEQUENCE = re.compile(rb"\x1b(?:%s|%s)" % (_COLOUR, _BODY))
