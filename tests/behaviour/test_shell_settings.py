@@ -42,6 +42,14 @@ def configure(request, shell, argv, tmp_path):
     return read
 
 
+def leave_draft(shell, text, after="true", then=""):
+    """Types a text, and `then` some keys, at the prompt that follows the job `after`."""
+    shell.run(after, 10)
+    shell.expect(re.compile(r"[$#%>] "))
+    shell.send(text + then)
+    shell.wait_for(text)
+
+
 def check_jobs(shell):
     """Takes each way that a command can go. No word in them can be an alias."""
     assert shell.run("'/bin/sh' '-c' 'echo é; exit 3'", 10) == Result("é\n", 3)
@@ -186,10 +194,7 @@ def test_a_key_that_waits_for_another_spoils_neither_job_nor_draft(shell, argv, 
     shells.skip_if_drafts_are_waited_for(argv)
     if key == "C-v" and shells.is_before(argv, "bash", 4, 4):
         pytest.skip("before 4.4, bash gives no access to the draft")
-    shell.run("true", 10)
-    shell.expect(re.compile(r"[$#%>] "))
-    shell.send("touch éA")
-    shell.wait_for("touch éA")
+    leave_draft(shell, "touch éA")
     shell.press(key)
     assert shell.run("echo job", 10) == Result("job\n", 0)
     shell.wait_for(re.compile(r"job\n.*touch éA", re.DOTALL))
@@ -199,10 +204,7 @@ def test_a_key_that_waits_for_another_spoils_neither_job_nor_draft(shell, argv, 
 
 @shells.each("zsh")
 def test_a_knock_replaces_no_character_in_vi_mode(shell, tmp_path):
-    shell.run("bindkey -v", 10)
-    shell.expect(re.compile(r"[$#%>] "))
-    shell.send("touch AB\x1br")
-    shell.wait_for("touch AB")
+    leave_draft(shell, "touch AB", after="bindkey -v", then="\x1br")
     assert shell.run("echo job", 10) == Result("job\n", 0)
     shell.sendline()
     eventually((tmp_path / "AB").exists)
@@ -210,10 +212,7 @@ def test_a_knock_replaces_no_character_in_vi_mode(shell, tmp_path):
 
 @shells.each("fish")
 def test_fish_never_loses_a_draft(shell, tmp_path):
-    shell.run("true", 10)
-    shell.expect(re.compile(r"[$#%>] "))
-    shell.send("touch A")
-    shell.wait_for("touch A")
+    leave_draft(shell, "touch A")
     with contextlib.suppress(InputRefused):  # fish 3.4 waits for the draft to go
         shell.run("true", AMPLE)
         shell.wait_for(re.compile(r"touch A\s*\Z"))
